@@ -8,10 +8,11 @@ const LAYERS: &[&[&str]] = &[
     &["model"],
     &["host", "http"],
     &["config", "policy", "queue", "sandbox", "unpack"],
-    &["advisory", "scanner", "source", "store"],
+    &["experiment"],
+    &["advisory", "postgres", "scanner", "source", "store"],
     &["ledger", "worker"],
-    &["report"],
-    &["notify", "web"],
+    &["discover", "report"],
+    &["notify", "relay", "web"],
     &["cli"],
 ];
 

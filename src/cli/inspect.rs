@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::arguments::Names;
 use super::output::remark;
-use super::{Exit, Setup, advisories};
+use super::{Exit, Setup, foreground};
 use crate::ledger::{Ledger, Standing, Status, current_job};
 use crate::model::{Digest, Moment, Order, Target};
 use crate::report::status::StatusView;
@@ -50,12 +50,7 @@ async fn until_decided(setup: &Setup, ledger: &Ledger, artifacts: &[Digest]) -> 
         }
         jobs.extend(current_job(&ledger.read()?, *artifact)?.map(|job| job.id));
     }
-    // The first verdict in an ecosystem lands before its advisories do, and is not the answer that was waited for.
-    if let (feeds, true) = ledger.feeds_of(&jobs)? {
-        advisories::fetch_for_scan(setup, &feeds).await;
-        ledger.review(jobs, Moment::now()).await?;
-    }
-    Ok(())
+    foreground::bring_up_to_date(setup, ledger, &jobs).await
 }
 
 fn artifact(typed: &OsStr, names: &Names) -> Result<Digest, String> {

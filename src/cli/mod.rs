@@ -5,6 +5,7 @@ mod arguments;
 mod cache;
 mod doctor;
 mod explain;
+mod foreground;
 mod inspect;
 mod output;
 mod rules;

@@ -1,24 +1,18 @@
-//! `scan`: the service's own path, in the foreground, for this command's jobs only.
+//! `scan`: runs its targets in the foreground, and prints their verdicts.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use indicatif::{MultiProgress, ProgressBar};
 
 use super::arguments::Scan;
-use super::output::{progress_bar, remark};
-use super::setup::stop_signal;
-use super::{Exit, Setup, advisories, waive};
-use crate::ledger::{Dossier, Ledger, LocalQueue, Scope, Takes, Wishes};
-use crate::model::{ImageReference, JobId, Lane, Moment, Order, Severity, Target};
+use super::foreground::{self, Finished};
+use super::output::remark;
+use super::{Exit, Setup, waive};
+use crate::ledger::{Dossier, Scope, Wishes};
+use crate::model::{ImageReference, Lane, Moment, Order, Severity, Target};
 use crate::report::{Rejection, Report, Reports};
 use crate::source::{check_target, parse_target};
-use crate::worker::{Event, Observer, Until, Worker};
-
-const WHILE_ANOTHER_IS_ON_IT: Duration = Duration::from_millis(50);
 
 pub fn order_for(setup: &Setup, wishes: &Wishes, typed: &OsStr) -> Result<Order, Rejection> {
     let target = parse_target(typed).and_then(|target| match target {
@@ -30,7 +24,6 @@ pub fn order_for(setup: &Setup, wishes: &Wishes, typed: &OsStr) -> Result<Order,
 
 pub async fn run(setup: &Setup, arguments: Scan) -> Result<Exit> {
     let wishes = setup.wishes(arguments.selection, Lane::FirstSeen)?;
-    let (pool, identity_key) = (setup.sandbox_pool(false)?, setup.identity_key()?);
     let waivers = waive::from_files(&arguments.waivers, Moment::now())?;
     let names = || arguments.baseline.iter().chain(&arguments.targets);
     let orders: Vec<_> = names().map(|typed| order_for(setup, &wishes, typed)).collect();
@@ -40,27 +33,10 @@ pub async fn run(setup: &Setup, arguments: Scan) -> Result<Exit> {
             errors: orders.into_iter().filter_map(Result::err).collect(),
         });
     }
-    let (stop, ledger) = (stop_signal()?, setup.ledger()?);
-    let bar = progress_bar(&MultiProgress::new()).with_message("Scanning");
-    let worker = Worker::new(
-        LocalQueue::new(ledger.clone(), Takes::OwnJobs),
-        setup.equipment(pool.size, identity_key, observer(bar.clone()))?,
-    );
-    let outcome = run_jobs(&ledger, &worker, orders.iter().flatten().cloned().collect(), stop).await;
-    bar.finish_and_clear();
-    let jobs = match outcome? {
-        Ok(jobs) => jobs,
+    let Finished { ledger, jobs } = match foreground::run(setup, orders.iter().flatten().cloned().collect()).await? {
+        Ok(finished) => finished,
         Err(signal) => return Ok(signal),
     };
-    let (feeds, lack_any) = ledger.feeds_of(&jobs)?;
-    let has_fetched = tokio::select! {
-        has_fetched = advisories::fetch_for_scan(setup, &feeds) => has_fetched,
-        signal = stop_signal()? => return Ok(signal),
-    };
-    if has_fetched || lack_any {
-        ledger.review(jobs.clone(), Moment::now()).await?;
-    }
-    ledger.review_if_stale(Moment::now()).await?;
     let (data, mut jobs, mut reports) = (ledger.read()?, jobs.into_iter(), Reports::default());
     let mut baseline = HashMap::new();
     for (index, (typed, order)) in names().zip(orders).enumerate() {
@@ -92,32 +68,6 @@ fn as_baseline(report: Report) -> HashMap<String, Severity> {
     report.findings.into_iter().rev().map(|finding| (finding.id, finding.severity)).collect()
 }
 
-/// Gives each order's job, or the signal that cut the work short.
-///
-/// An order that another process is on waits for that one, and then mostly reuses its results.
-async fn run_jobs(
-    ledger: &Ledger,
-    worker: &Arc<Worker<LocalQueue>>,
-    orders: Vec<Order>,
-    stop: impl Future<Output = Exit>,
-) -> Result<Result<Vec<JobId>, Exit>> {
-    let (mut jobs, mut stop, mut signal) = (vec![None; orders.len()], std::pin::pin!(stop), None);
-    loop {
-        let waiting: Vec<_> = (0..orders.len()).filter(|index| jobs[*index].is_none()).collect();
-        let reserved =
-            ledger.reserve(waiting.iter().map(|index| orders[*index].clone()).collect(), Moment::now()).await?;
-        waiting.into_iter().zip(reserved).for_each(|(index, job)| jobs[index] = job);
-        worker.run(Until::Drained, async { signal = Some(stop.as_mut().await) }).await?;
-        if let Some(signal) = signal {
-            return Ok(Err(signal));
-        }
-        if let Some(jobs) = jobs.iter().copied().collect() {
-            return Ok(Ok(jobs));
-        }
-        tokio::time::sleep(WHILE_ANOTHER_IS_ON_IT).await;
-    }
-}
-
 /// A bare word is far more often a mistyped path than an image that Docker Hub failed to serve.
 fn report(typed: &str, dossier: &Dossier) -> Result<Report, Rejection> {
     let is_bare_word = matches!(&dossier.job.order.target, Target::Image(image) if image.host == ImageReference::DOCKER_HUB)
@@ -133,17 +83,4 @@ fn report(typed: &str, dossier: &Dossier) -> Result<Report, Rejection> {
         (_, Err(rejection)) if is_bare_word => Err(as_image(&rejection.error)),
         (_, report) => report,
     }
-}
-
-fn observer(bar: ProgressBar) -> Observer {
-    Arc::new(move |event| match event {
-        Event::Planned(bytes) => bar.inc_length(bytes),
-        Event::Advanced(bytes) => bar.inc(bytes),
-        // A registry may ask for minutes, which must not look like a hang.
-        Event::Deferred { until, reason } => {
-            let seconds = until.since(Moment::now()).as_secs_f64().ceil();
-            bar.suspend(|| remark(&format!("{reason}; trying again in {seconds} s")));
-        }
-        Event::Landed { .. } | Event::Finished { .. } => {}
-    })
 }

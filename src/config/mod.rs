@@ -3,6 +3,7 @@
 mod advisories;
 mod keycheck;
 mod load;
+mod registries;
 mod service;
 mod validate;
 pub mod waivers;
@@ -12,14 +13,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use url::Url;
 
 pub use advisories::AdvisoryFeed;
 pub use keycheck::KeyChecks;
+pub use registries::Registry;
 pub use service::{Intake, Retention, Roles, Server, ServiceRole, Webhook};
 pub use validate::check_scanners;
 
-use crate::model::{GIB, ImageReference, Limits, Policy, Retries, Target};
+use crate::model::{GIB, Limits, Policy, Retries};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -119,64 +120,6 @@ impl Default for Results {
 impl Results {
     pub fn reuse_ttl(&self) -> Duration {
         Duration::from_secs(self.reuse_ttl_secs)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Registry {
-    pub name: String,
-    /// A path narrows it to the repositories under that path.
-    pub url: Url,
-    #[serde(default)]
-    pub security: Policy,
-}
-
-impl Registry {
-    /// As image references spell it.
-    pub fn host(&self) -> String {
-        ImageReference::canonical_host(&self.url[url::Position::BeforeHost..url::Position::AfterPort])
-    }
-
-    fn namespace(&self) -> &str {
-        self.url.path().trim_matches('/')
-    }
-
-    pub fn holds(&self, image: &ImageReference) -> bool {
-        let with_usual_port = format!("{}:{}", self.host(), self.url.port_or_known_default().unwrap_or_default());
-        let is_inside = |rest: &str| rest.is_empty() || rest.starts_with('/');
-        (image.host == self.host() || image.host == with_usual_port)
-            && (self.namespace().is_empty() || image.repository.strip_prefix(self.namespace()).is_some_and(is_inside))
-    }
-}
-
-impl Config {
-    /// The name that targets of no registry take their turn under.
-    pub const LOCAL: &str = "local";
-
-    /// The narrowest configured registry that holds the image.
-    pub fn registry_of(&self, image: &ImageReference) -> Option<&Registry> {
-        self.registries
-            .iter()
-            .filter(|registry| registry.holds(image))
-            .max_by_key(|registry| registry.namespace().len())
-    }
-
-    pub fn registry_name(&self, target: &Target) -> String {
-        match target {
-            Target::Image(image) => self.registry_of(image).map_or(&image.host, |registry| &registry.name).clone(),
-            _ => Self::LOCAL.to_owned(),
-        }
-    }
-
-    /// None if the target belongs to no configured registry.
-    pub fn registry_policy(&self, target: &Target) -> Option<&Policy> {
-        let Target::Image(image) = target else { return None };
-        Some(&self.registry_of(image)?.security)
-    }
-
-    pub fn policy(&self, target: &Target) -> &Policy {
-        self.registry_policy(target).unwrap_or(&self.security)
     }
 }
 

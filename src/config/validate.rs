@@ -2,7 +2,8 @@
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::{Config, Registry, Webhook, nearest};
+use super::registries::check_registry;
+use super::{Config, Webhook, nearest};
 use crate::model::{Digest, Policy};
 
 const YEAR: u64 = 366 * 86_400;
@@ -86,32 +87,4 @@ fn check_policy(policy: &Policy, scanners: &[String]) -> Result<()> {
     }
     policy.licenses.check().map_err(|cause| anyhow!("licenses: {cause}"))?;
     policy.scanners.as_ref().map_or(Ok(()), |names| check_scanners(names, scanners))
-}
-
-fn check_registry(registry: &Registry, earlier: &[Registry]) -> Result<()> {
-    let Registry { name, url, .. } = registry;
-    let is_plain = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
-    ensure!(
-        !name.is_empty() && name.chars().all(is_plain),
-        "registry `{name}`: its name must be ASCII letters, digits, `-`, `_` and `.`"
-    );
-    ensure!(name != Config::LOCAL, "a registry cannot be named `{name}`, which stands for files and uploads");
-    ensure!(matches!(url.scheme(), "https" | "http"), "registry `{name}`: its url must start with https:// or http://");
-    ensure!(
-        url.username().is_empty() && url.password().is_none(),
-        "registry `{name}`: its url must not hold credentials; use `docker login`"
-    );
-    // Its policy would silently apply to nothing.
-    let example = format!("{}/{}/app", registry.host(), registry.namespace()).replace("//", "/");
-    ensure!(
-        example.parse().is_ok_and(|image| registry.holds(&image)) && !matches!(registry.namespace(), "v1" | "v2"),
-        "registry `{name}`: its url must be how its images' names begin, like https://registry.example.com/team, \
-         in lower case, with a dot or a port in the host, and without /v2"
-    );
-    for other in earlier {
-        ensure!(other.name != *name, "two registries are named `{name}`");
-        let is_same_place = (other.host(), other.namespace()) == (registry.host(), registry.namespace());
-        ensure!(!is_same_place, "registries `{}` and `{name}` have the same url", other.name);
-    }
-    Ok(())
 }
