@@ -26,11 +26,23 @@ fn main() -> Result<()> {
     }
     println!("cargo::rustc-env=SCANNER_SOURCES={:016x}", hasher.finish());
 
+    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("migrations.rs"), list_migrations()?)?;
+
     let mut index = String::new();
     for path in files_in(SECRET_RULES)? {
         index += &index_rules(&fs::read_to_string(&path)?).map_err(|error| format!("{}: {error}", path.display()))?;
     }
     Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("secret_rules.rs"), format!("&[{index}]"))?)
+}
+
+/// Each file's name and text, for `postgres/schema.rs`.
+fn list_migrations() -> Result<String> {
+    println!("cargo::rerun-if-changed=migrations");
+    let mut list = Vec::new();
+    for path in files_in("migrations")?.iter().filter(|path| path.extension() == Some("sql".as_ref())) {
+        list.push((path.display().to_string(), fs::read_to_string(path)?));
+    }
+    Ok(format!("&{list:?}"))
 }
 
 fn files_in(root: &str) -> Result<Vec<PathBuf>> {

@@ -12,6 +12,7 @@ pub mod ledger;
 pub mod model;
 pub mod notify;
 pub mod policy;
+pub mod postgres;
 pub mod queue;
 pub mod report;
 pub mod sandbox;

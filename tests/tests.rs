@@ -4,6 +4,7 @@ mod inventory;
 mod key_checks;
 mod layers;
 mod malware;
+mod mirror;
 mod providers;
 mod scan;
 mod secrets;

@@ -30,6 +30,10 @@ pub struct Common {
     /// Where results and the queue are kept [default: ~/.local/share/tidewaiter]
     #[arg(long, global = true, env = "TIDEWAITER_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+    /// The PostgreSQL database that mirrors the data directory, like postgres://USER@HOST/DATABASE
+    // Parsed later, since the parser's errors quote the value.
+    #[arg(long, global = true, env = "TIDEWAITER_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: Option<String>,
     #[arg(long, global = true, default_value = "text", ignore_case = true)]
     pub format: Format,
     /// A file of your own secret rules, besides those in the configuration

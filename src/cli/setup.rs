@@ -45,6 +45,9 @@ impl Setup {
             config.advisories.url = url.to_string_lossy().into_owned();
         }
         config.data_dir = common.data_dir.or(config.data_dir).or_else(DataDir::default_path);
+        if let Some(url) = common.database_url.filter(|url| !url.is_empty()) {
+            config.database_url = Some(url.parse()?);
+        }
         config.rules.extend(common.rules);
         let gives_reports = matches!(command, Command::Scan(_) | Command::Why(_) | Command::Wait { .. });
         ensure!(

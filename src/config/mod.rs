@@ -1,6 +1,7 @@
 //! The configuration: its keys, their defaults, and what is refused. Loading it has no side effects.
 
 mod advisories;
+mod database;
 mod keycheck;
 mod load;
 mod registries;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use advisories::AdvisoryFeed;
+pub use database::DatabaseUrl;
 pub use keycheck::KeyChecks;
 pub use registries::Registry;
 pub use service::{Intake, Retention, Roles, Server, ServiceRole, Webhook};
@@ -26,6 +28,7 @@ use crate::model::{GIB, Limits, Policy, Retries};
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub data_dir: Option<PathBuf>,
+    pub database_url: Option<DatabaseUrl>,
     pub offline: bool,
     pub identity_key_file: Option<PathBuf>,
     /// Files of the user's own secret rules.

@@ -4,5 +4,6 @@ pub mod archives;
 pub mod fakes;
 pub mod images;
 pub mod mock;
+pub mod postgres;
 pub mod registry;
 pub mod site;

@@ -1,0 +1,8 @@
+//! All SQL. PostgreSQL mirrors the data file and, in a fleet, carries work out and results back.
+
+mod database;
+mod fault;
+mod schema;
+
+pub use database::Database;
+pub use fault::Fault;

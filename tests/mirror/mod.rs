@@ -1,0 +1,3 @@
+//! The mirror in PostgreSQL, and `restore`.
+
+mod connecting;
