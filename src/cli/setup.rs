@@ -112,7 +112,7 @@ impl Setup {
             sandbox: Sandbox::of_this_program(),
             sandboxes,
             identity_key: identity_key.read(&self.data_dir)?,
-            lookups: Vec::new(),
+            lookups: scanner::network::start_all(&self.config),
             observer,
         })
     }

@@ -67,7 +67,7 @@ impl KeyChecks {
         })
     }
 
-    /// Uploads and standard input have no name to go by, so they never are.
+    /// Uploads and standard input have no name to go by, and anyone can publish a package, so they never are.
     pub fn is_own(&self, target: &Target) -> bool {
         match target {
             Target::Path(path) | Target::Layout { path, .. } => {
@@ -76,7 +76,7 @@ impl KeyChecks {
             }
             Target::Image(image) => self.has_repository(image),
             Target::Engine(name) => name.parse().is_ok_and(|image| self.has_repository(&image)),
-            Target::Stream { .. } | Target::Upload { .. } => false,
+            _ => false,
         }
     }
 

@@ -1,12 +1,14 @@
 //! The machine: its memory, the data directory, and how processes that share it find each other.
 
 mod bell;
+mod budget;
 mod data_dir;
 mod locks;
 pub mod memory;
 mod slots;
 
 pub use bell::Bell;
+pub use budget::{Budget, Budgets, Step};
 pub use data_dir::DataDir;
 pub use locks::{Lock, Locks, Presence};
 pub use slots::{Slot, Slots};

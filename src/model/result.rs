@@ -102,9 +102,12 @@ pub enum ScanError {
     /// The bytes cannot be had, or are not the promised ones.
     #[error("{0}")]
     Input(String),
-    /// A service did not answer, or asked us to wait. Only this is tried again.
+    /// A service did not answer, or asked us to wait. It is tried again while attempts are left.
     #[error("{message}")]
     Upstream { message: String, retry_after: Option<Duration> },
+    /// A shared rate limit has no turn before then. Nothing was asked, so it costs no attempt.
+    #[error("{message}")]
+    Postponed { message: String, until: Moment },
     #[error("{0}")]
     Scanner(String),
 }
@@ -112,6 +115,10 @@ pub enum ScanError {
 impl ScanError {
     pub fn upstream(message: String) -> Self {
         Self::Upstream { message, retry_after: None }
+    }
+
+    pub fn costs_an_attempt(&self) -> bool {
+        !matches!(self, Self::Postponed { .. })
     }
 
     /// How it counts when it kept a scanner from reading an input.

@@ -1,24 +1,22 @@
 //! The scanners. They know neither storage nor output.
 //!
 //! A built-in scanner is an [`Inspector`] listed in [`BUILT_INS`]. All of them share one pass over an
-//! input, in a confined child. A network scanner is a [`Lookup`].
+//! input, in a confined child. A network scanner is a [`network::Lookup`].
 
 mod collector;
 pub mod inventory;
 pub mod keycheck;
 mod keywords;
 pub mod malware;
+pub mod network;
 mod pass;
 pub mod secrets;
 
-use std::sync::Arc;
-
-use futures_util::future::BoxFuture;
-
 pub use collector::Found;
+pub use network::{Lookup, Lookups};
 pub use pass::{Answer, Pass, PassOutput, Passes, Yield};
 
-use crate::model::{Digest, Finding, Order, Policy, Role, ScanError, Subject};
+use crate::model::{Policy, Role};
 use crate::unpack::{Place, WholeFile, Window};
 use secrets::Matcher;
 
@@ -75,7 +73,7 @@ pub fn default_names() -> Vec<String> {
 }
 
 pub fn all_names() -> Vec<String> {
-    [default_names(), vec![KEYCHECK.to_owned()]].concat()
+    built_in_names().chain([VULNS, KEYCHECK]).chain(network::names()).map(str::to_owned).collect()
 }
 
 pub fn named_by(policy: &Policy) -> Vec<String> {
@@ -89,16 +87,10 @@ pub fn completed(mut names: Vec<String>) -> Vec<String> {
             names.push(needed.to_owned());
         }
     }
+    if names.iter().any(|name| network::wants_packages(name)) {
+        names.push(INVENTORY.to_owned());
+    }
     names.sort();
     names.dedup();
     names
 }
-
-/// Asks a service about a target. Its answer depends on more than the bytes, so it is never reused.
-pub trait Lookup: Send + Sync {
-    fn name(&self) -> &str;
-    fn fingerprint(&self) -> Digest;
-    fn ask<'a>(&'a self, order: &'a Order, subject: &'a Subject) -> BoxFuture<'a, Result<Vec<Finding>, ScanError>>;
-}
-
-pub type Lookups = Vec<Arc<dyn Lookup>>;

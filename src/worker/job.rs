@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures_util::future::try_join_all;
 use tracing::Instrument;
 
 use super::{Event, Worker};
@@ -50,6 +49,16 @@ pub(super) fn masked(error: &ScanError) -> String {
     secrets::matcher().quote(&error.to_string(), LONGEST_ERROR)
 }
 
+/// Says so where it might seem that a service will be asked again.
+fn last_word(error: &ScanError, attempts: u32) -> String {
+    match error {
+        ScanError::Upstream { .. } => {
+            format!("{}; not tried again after attempt {attempts} (worker.max_attempts)", masked(error))
+        }
+        _ => masked(error),
+    }
+}
+
 impl<Q: Queue> Worker<Q> {
     pub(super) async fn run_job(&self, Lease { job, rows }: Lease) -> Result<()> {
         let (Order { lane, registry, .. }, name) =
@@ -81,8 +90,7 @@ impl<Q: Queue> Worker<Q> {
 impl<Q: Queue> Turn<'_, Q> {
     async fn run(&self) -> Result<Ending> {
         let scanners = &self.job.order.scanners;
-        let lookups: Vec<_> =
-            self.worker.lookups.iter().filter(|lookup| scanners.iter().any(|name| name == lookup.name())).collect();
+        let lookups = self.lookups();
         let built_ins: Vec<_> =
             scanner::built_in_names().filter(|name| scanners.iter().any(|asked| asked == name)).collect();
         if lookups.len() + built_ins.len() < scanners.iter().filter(|name| *name != VULNS && *name != KEYCHECK).count()
@@ -97,16 +105,19 @@ impl<Q: Queue> Turn<'_, Q> {
         let (subject, mut seen) = (opened.subject(), HashSet::new());
         let mut blobs: Vec<_> = opened.blobs.iter().filter(|blob| seen.insert(&blob.part.input)).collect();
         blobs.sort_by_key(|blob| Reverse(blob.part.size));
-        let lookups = try_join_all(lookups.into_iter().map(|lookup| self.ask(lookup.as_ref(), &subject)));
-        let (mut of_content, of_lookups) = tokio::try_join!(self.scan_all(&blobs, &built_ins), lookups)?;
-        if scanners.iter().any(|name| name == KEYCHECK) && of_content.iter().all(Option::is_none) {
-            of_content.push(self.check_keys(&blobs, &subject).await?);
-        }
+        let reading = async {
+            let mut setbacks = self.scan_all(&blobs, &built_ins).await?;
+            if scanners.iter().any(|name| name == KEYCHECK) && setbacks.iter().all(Option::is_none) {
+                setbacks.push(self.check_keys(&blobs, &subject).await?);
+            }
+            Ok(setbacks)
+        };
+        let setbacks = self.ask_beside(reading, &subject).await?;
         let due = |setback: &Setback| match setback {
             Setback::Retry { until, .. } => *until,
             Setback::Refused => Moment(0),
         };
-        Ok(match of_content.into_iter().chain(of_lookups).flatten().min_by_key(due) {
+        Ok(match setbacks.into_iter().flatten().min_by_key(due) {
             None => Ending::Scanned(subject),
             Some(Setback::Refused) => Ending::Released,
             Some(Setback::Retry { until, reason }) => Ending::Deferred { until, reason, while_resolving: false },
@@ -129,12 +140,17 @@ impl<Q: Queue> Turn<'_, Q> {
     fn ending_without_parts(&self, error: &ScanError) -> Ending {
         match (error, self.next_try(error, self.job.failed_resolves + 1)) {
             (ScanError::Target(_), _) => Ending::Rejected(masked(error)),
-            (_, Some(until)) => Ending::Deferred { until, reason: masked(error), while_resolving: true },
+            (_, Some(until)) => {
+                Ending::Deferred { until, reason: masked(error), while_resolving: error.costs_an_attempt() }
+            }
             (_, None) => Ending::Failed(Gap::of_whole_input(Code::ScanIncomplete, masked(error))),
         }
     }
 
     fn next_try(&self, error: &ScanError, attempt: u32) -> Option<Moment> {
+        if let ScanError::Postponed { until, .. } = error {
+            return Some(*until);
+        }
         Some(Moment::now() + self.worker.config.worker.retries().wait_after(error, attempt, fastrand::f64())?)
     }
 
@@ -157,7 +173,8 @@ impl<Q: Queue> Turn<'_, Q> {
         mut answer: Answer,
         error: Option<(&ScanError, Code)>,
     ) {
-        let attempts = self.row(&key).map_or(0, |row| row.attempts) + 1;
+        let is_an_attempt = error.is_none_or(|(error, _)| error.costs_an_attempt());
+        let attempts = self.row(&key).map_or(0, |row| row.attempts) + u32::from(is_an_attempt);
         let last_error = error.map(|(error, _)| masked(error));
         let mut row = Invocation {
             key,
@@ -171,10 +188,7 @@ impl<Q: Queue> Turn<'_, Q> {
         if let Some(not_before) = error.and_then(|(error, _)| self.next_try(error, attempts)) {
             row.not_before = not_before;
         } else {
-            answer
-                .found
-                .gaps
-                .extend(error.zip(row.last_error.clone()).map(|((_, code), reason)| Gap::of_whole_input(code, reason)));
+            answer.found.gaps.extend(error.map(|(error, code)| Gap::of_whole_input(code, last_word(error, attempts))));
             let Answer { found: Yield { findings, inventory, key_checks, gaps }, duration, input_bytes, outline } =
                 answer;
             let id = ResultId::new(Moment::now(), u64::from_le_bytes(host::random()));

@@ -81,7 +81,7 @@ impl<Q: Queue> Turn<'_, Q> {
         }
         let checker = &KeyChecker {
             settings: &self.worker.config.keycheck,
-            data_dir: &self.worker.data_dir,
+            budgets: &*self.worker.budgets,
             network: &self.worker.network,
             http: Http::default(),
             deadline: Moment::now() + self.worker.config.worker.job_timeout(),

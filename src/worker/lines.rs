@@ -1,4 +1,4 @@
-//! Carries lanes and registry turns on from the queue to the sandbox pool.
+//! Carries lanes and registry turns on from the queue to a pool.
 //!
 //! Many more jobs are in flight than there are sandboxes. In one line, an urgent job would wait for all of them.
 

@@ -2,6 +2,7 @@
 //!
 //! It knows a [`Queue`], and nothing of what stands behind it.
 
+mod aside;
 mod content;
 mod job;
 mod keycheck;
@@ -18,12 +19,13 @@ use tokio::task::{AbortHandle, JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
 
 use crate::config::Config;
-use crate::host::{self, DataDir, Locks, Slots};
+use crate::host::{self, Budgets, DataDir, Locks, Slots};
 use crate::model::{Digest, Invocation, LeaseToken, Moment, Order, Pool};
 use crate::queue::{Ending, Queue};
 use crate::sandbox::Sandbox;
 use crate::scanner::{Lookups, Passes};
 use crate::source::Sources;
+use aside::Aside;
 use lines::Lines;
 
 /// Renewing only reads unless a lease is running low, and it is how a worker learns of a cancellation.
@@ -84,6 +86,9 @@ pub struct Worker<Q> {
     sandboxes: Arc<Slots>,
     lines: Lines,
     network: Slots,
+    network_lines: Lines,
+    budgets: Arc<dyn Budgets>,
+    aside: Aside,
     /// Held for a blob while it is scanned, so that equal bytes wait for the answer.
     flights: Locks,
     observer: Observer,
@@ -132,6 +137,9 @@ impl<Q: Queue> Worker<Q> {
             lines: Lines::new(sandboxes.size()),
             sandboxes,
             network: Slots::new(&data_dir, Pool::Network, config.worker.pools.network),
+            network_lines: Lines::new(config.worker.pools.network),
+            budgets: Arc::new(data_dir.clone()),
+            aside: Aside::default(),
             flights: Locks::new(&data_dir, "blobs.lock"),
             observer,
             config,
@@ -170,7 +178,9 @@ impl<Q: Queue> Worker<Q> {
     async fn take_a_turn(self: &Arc<Self>, jobs: &mut InFlight, until: Until, next_beat: Instant) -> Result<bool> {
         try_join_all(jobs.stranded.iter().map(|token| self.queue.finish(*token, Ending::Released))).await?;
         jobs.stranded.clear();
-        let free = self.config.worker.jobs_in_flight(self.sandboxes.size()) - jobs.running.len();
+        let freed = if self.config.worker.max_concurrent.is_none() { self.aside.places_freed() } else { 0 };
+        let free =
+            (self.config.worker.jobs_in_flight(self.sandboxes.size()) + freed).saturating_sub(jobs.running.len());
         let leases = self.queue.lease(free).await?;
         // Without a free place, a job that is due is no reason to wake.
         let next_due = leases.next_due.filter(|_| leases.granted.len() < free);
@@ -185,6 +195,7 @@ impl<Q: Queue> Worker<Q> {
         let ended = tokio::select! {
             Some(ended) = jobs.tasks.join_next() => Some(ended),
             () = self.queue.wait(next_due.map_or(poll, |due| due.since(Moment::now()).min(poll))) => None,
+            () = self.aside.grown() => None,
             () = sleep_until(next_beat), if !jobs.running.is_empty() => None,
         };
         jobs.collect(ended).map(|()| false)

@@ -1,7 +1,6 @@
 //! Asks providers whether found keys are live. A key is held in memory for its check, and nowhere else.
 
 mod aws;
-mod pace;
 mod providers;
 mod reread;
 
@@ -13,10 +12,9 @@ pub use providers::Provider;
 pub use reread::{Key, Reread};
 
 use crate::config::KeyChecks;
-use crate::host::{DataDir, Slots};
+use crate::host::{Budget, Budgets, Slots};
 use crate::http::{self, Http};
 use crate::model::{KeyOutcome, Moment, ScanError};
-use pace::Pace;
 use providers::Reply;
 
 const TIME_FOR_A_REPLY: Duration = Duration::from_secs(15);
@@ -29,7 +27,7 @@ pub type Judgement = (KeyOutcome, String);
 
 pub struct KeyChecker<'a> {
     pub settings: &'a KeyChecks,
-    pub data_dir: &'a DataDir,
+    pub budgets: &'a dyn Budgets,
     pub network: &'a Slots,
     pub http: Http,
     /// A check that the rate limit would put off until later than this is not made.
@@ -78,14 +76,25 @@ impl KeyChecker<'_> {
         Ok((provider.judge(&reply), format!("{} answered {}", provider.name(), reply.status)))
     }
 
+    /// The job is not put back for it, since it would have to read its keys again.
+    async fn wait_for_a_turn(&self, budget: &Budget<'_>) -> anyhow::Result<()> {
+        loop {
+            let turn = budget.take_turn().await;
+            let Err(ScanError::Postponed { until, .. }) = turn else { return Ok(turn?) };
+            anyhow::ensure!(until <= self.deadline, "the rate limit left no time for it (keycheck.per_minute)");
+            tokio::time::sleep(until.since(Moment::now())).await;
+        }
+    }
+
     async fn ask(&self, provider: Provider, url: &Url, account: &str, key: &str) -> anyhow::Result<Reply> {
-        let pace = Pace::new(self.data_dir, provider, self.settings.per_minute);
-        pace.wait_for_a_turn(self.deadline).await?;
+        let name = format!("keycheck {}", provider.name());
+        let budget = Budget { budgets: self.budgets, name: &name, per_minute: self.settings.per_minute };
+        self.wait_for_a_turn(&budget).await?;
         let _slot = self.network.take().await?;
         let request = provider.request(&self.http, url, account, key)?.timeout(TIME_FOR_A_REPLY);
         let response = http::send(request, url).await?;
         if let Some(ScanError::Upstream { retry_after: Some(pause), .. }) = http::transient_error(&response) {
-            pace.pause(pause)?;
+            budget.pause(pause).await?;
         }
         let status = response.status();
         // Stripe's reply holds customers' data, and others' the owner's.

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use futures_util::future::BoxFuture;
-use tidewaiter::model::{Code, Detail, Digest, Finding, Order, ScanError, Severity, Subject};
-use tidewaiter::scanner::Lookup;
+use tidewaiter::model::{Code, Detail, Finding, ScanError, Severity};
+use tidewaiter::scanner::Yield;
+use tidewaiter::scanner::network::{Lookup, Question};
 use tokio::sync::watch;
 
 type Script = Box<dyn Fn(usize) -> Result<(), ScanError> + Send + Sync>;
@@ -50,16 +51,12 @@ impl Lookup for Stub {
         self.name
     }
 
-    fn fingerprint(&self) -> Digest {
-        Digest::of(self.name.as_bytes())
-    }
-
-    fn ask<'a>(&'a self, _: &'a Order, _: &'a Subject) -> BoxFuture<'a, Result<Vec<Finding>, ScanError>> {
+    fn ask<'a>(&'a self, _: &'a Question<'a>) -> BoxFuture<'a, Result<Yield, ScanError>> {
         Box::pin(async {
             let number = self.calls.fetch_add(1, SeqCst) + 1;
             self.is_stalled.subscribe().wait_for(|is_stalled| !is_stalled).await.unwrap();
             (self.script)(number)?;
-            Ok(vec![Finding {
+            let finding = Finding {
                 code: Code::MalwareSignal,
                 rule: self.name.to_owned(),
                 title: "Suspect".to_owned(),
@@ -68,7 +65,8 @@ impl Lookup for Stub {
                 package: None,
                 detail: Detail::None,
                 locations: Vec::new(),
-            }])
+            };
+            Ok(Yield { findings: vec![finding], ..Yield::default() })
         })
     }
 }
