@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
+use super::{Digest, Moment};
 
 /// What a blob says about the image around it, whichever scanners run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,6 +10,8 @@ pub struct Outline {
     pub links: Vec<HardLink>,
     /// From an image config: the masked build step of each layer, base first.
     pub steps: Vec<String>,
+    /// From an image config: when it was built.
+    pub created: Option<Moment>,
 }
 
 /// What a layer's entry does to what was at its path before.
@@ -69,5 +71,6 @@ impl Outline {
         self.marks.extend(more.marks);
         self.links.extend(more.links);
         self.steps.extend(more.steps);
+        self.created = self.created.or(more.created);
     }
 }

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::secrets::Matcher;
 use super::{Answer, BUILT_INS, Context, Inspector, Pass, Yield};
-use crate::model::{Code, Distribution, Effect, FilePath, Finding, Gap, HardLink, Location, Mark, Outline, Package};
+use crate::model::{
+    Code, Distribution, Effect, FilePath, Finding, Gap, HardLink, Location, Mark, Moment, Outline, Package,
+};
 use crate::sandbox::{Child, Outbox, Task};
 use crate::unpack::{EntryKind, Place, Visitor, WholeFile, Window};
 
@@ -215,5 +217,9 @@ impl Visitor for Collector<'_> {
 
     fn build_step(&self, step: &str) {
         self.outline(|outline| outline.steps.push(self.matcher.quote_command(step, LONGEST_TEXT)));
+    }
+
+    fn built_at(&self, moment: Moment) {
+        self.outline(|outline| outline.created = Some(moment));
     }
 }

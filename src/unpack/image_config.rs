@@ -8,6 +8,7 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use super::budget::{Charge, Fault};
 use super::walker::Walker;
 use super::{Place, append_up_to};
+use crate::model::Moment;
 
 const LARGEST_CONFIG: usize = 32 << 20;
 /// Keeps a config of huge keys from costing their length again for each value under them.
@@ -16,6 +17,12 @@ const LONGEST_PATH: usize = 1024;
 #[derive(Deserialize)]
 struct Config {
     history: Option<Vec<Step>>,
+}
+
+/// Read apart from the history, so that neither is lost for a fault in the other.
+#[derive(Deserialize)]
+struct Dated {
+    created: jiff::Timestamp,
 }
 
 #[derive(Deserialize)]
@@ -39,6 +46,11 @@ impl Walker<'_> {
         if outcome.is_err() {
             self.report(outcome, &place, &place);
             return self.plain(bytes, &mut guarded, &place);
+        }
+        if let Ok(Dated { created }) = serde_json::from_slice(&bytes)
+            && let Ok(milliseconds) = created.as_millisecond().try_into()
+        {
+            self.unpacker.visitor.built_at(Moment(milliseconds));
         }
         let history = serde_json::from_slice::<Config>(&bytes).ok().and_then(|config| config.history);
         for step in history.into_iter().flatten().filter(|step| step.empty_layer != Some(true)) {

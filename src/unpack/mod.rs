@@ -25,7 +25,7 @@ pub use format::{Format, is_named_as_archive};
 pub use whole_file::WholeFile;
 pub use window::{Cursor, Window};
 
-use crate::model::{FilePath, Gap, Limits, Location, Role, Wrapping};
+use crate::model::{FilePath, Gap, Limits, Location, Moment, Role, Wrapping};
 use budget::Budget;
 use spill::Spill;
 
@@ -43,6 +43,8 @@ pub trait Visitor: Sync {
     fn layer_entry(&self, number: u32, path: &str, kind: &EntryKind);
     /// The build step of the next layer, base first.
     fn build_step(&self, step: &str);
+    /// When the image was built, if its config says.
+    fn built_at(&self, _moment: Moment) {}
 }
 
 #[derive(Debug, PartialEq, Eq)]
