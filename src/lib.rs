@@ -6,6 +6,7 @@
 pub mod advisory;
 pub mod cli;
 pub mod config;
+pub mod discover;
 pub mod host;
 pub mod http;
 pub mod ledger;

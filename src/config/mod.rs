@@ -2,6 +2,7 @@
 
 mod advisories;
 mod database;
+mod discovery;
 mod keycheck;
 mod load;
 mod registries;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use advisories::AdvisoryFeed;
 pub use database::DatabaseUrl;
+pub use discovery::{DockerHub, Watch};
 pub use keycheck::KeyChecks;
 pub use registries::Registry;
 pub use service::{Intake, Retention, Roles, Server, ServiceRole, Webhook};
@@ -44,6 +46,8 @@ pub struct Config {
     /// For targets of no configured registry, and the base that each registry's own policy changes.
     pub security: Policy,
     pub registries: Vec<Registry>,
+    pub docker_hub: DockerHub,
+    pub watch: Vec<Watch>,
     pub webhooks: Vec<Webhook>,
 }
 

@@ -50,6 +50,8 @@ impl Config {
         // Each level of nesting takes some of a thread's stack.
         within("limits.max_nesting", limits.max_nesting.into(), 2, 64)?;
         self.advisories.validate()?;
+        self.docker_hub.validate()?;
+        self.watch.iter().try_for_each(super::Watch::validate)?;
         self.keycheck.validate(&self.registries)?;
         within("retention.history_days", self.retention.history_days, 1, 36_600)?;
         ensure!(!self.roles.0.is_empty(), "roles is empty; name `console`, `worker` or both");

@@ -145,6 +145,12 @@ impl Platform {
         (&self.os, &self.architecture) == (&offered.os, &offered.architecture)
             && (self.variant.is_none() || self.effective_variant() == offered.effective_variant())
     }
+
+    /// Of the offers that it accepts, the first for its own variant, or else the first.
+    pub fn closest<'a, T>(&self, offers: impl Iterator<Item = (&'a Self, T)>) -> Option<T> {
+        let accepted = offers.filter(|(offered, _)| self.accepts(offered));
+        Some(accepted.min_by_key(|(offered, _)| offered.effective_variant() != self.effective_variant())?.1)
+    }
 }
 
 impl FromStr for Platform {

@@ -1,5 +1,6 @@
 //! The decisions, as pure functions: no clock, no storage, no I/O.
 
+pub mod attribution;
 pub mod excuses;
 pub mod final_image;
 pub mod installed;
@@ -7,4 +8,6 @@ pub mod licence;
 pub mod pools;
 mod retry;
 pub mod schedule;
+pub mod selector;
+pub mod tag_order;
 pub mod verdict;

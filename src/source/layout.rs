@@ -1,6 +1,6 @@
 //! OCI layouts and `docker save` archives, old and new, as a directory or as a tar.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -12,8 +12,6 @@ use super::{Blob, Choice, Opened};
 use crate::model::{Digest, ImageReference, Input, Part, Position, Role, ScanError};
 use crate::unpack::Format;
 use crate::unpack::saved_image::is_blob_file;
-
-const NAME_ANNOTATIONS: [&str; 2] = ["org.opencontainers.image.ref.name", "io.containerd.image.name"];
 
 /// One image in `manifest.json`.
 #[derive(Deserialize)]
@@ -66,6 +64,29 @@ impl Layout {
         Ok(opened)
     }
 
+    /// A name that opens each image, with a digest that changes when the image does. An unnamed one goes by that digest.
+    pub fn tags(&self) -> BTreeMap<String, Digest> {
+        let indexed = self.index.iter().filter(|entry| !entry.is_attestation()).map(|entry| {
+            let names = entry.names();
+            // Tools that keep several repositories in one layout give the full name too.
+            (names.last().cloned().unwrap_or_else(|| entry.digest.to_string()), entry.digest)
+        });
+        let saved = self.saved.iter().flat_map(|saved| {
+            let names = saved.repo_tags.clone().filter(|tags| !tags.is_empty()).unwrap_or(vec![saved.config.clone()]);
+            names.into_iter().map(|name| (name, Digest::of(saved.config.as_bytes())))
+        });
+        let named: Vec<_> = if self.saved.is_empty() { indexed.collect() } else { saved.collect() };
+        let repositories: HashSet<_> = named.iter().map(|(name, _)| split_tag(name).0).collect();
+        let mut tags = BTreeMap::new();
+        for (name, digest) in &named {
+            let tag = if repositories.len() == 1 { split_tag(name).1 } else { name };
+            // Each platform may have its own entry.
+            let known = tags.entry(tag.to_owned()).or_insert(*digest);
+            *known = if known == digest { *digest } else { Digest::of_value(&(*known, digest)) };
+        }
+        tags
+    }
+
     /// Whoever gets the whole gets these too. In a directory, though, stale blobs are the usual litter of a tool.
     fn files_of_no_image(&self) -> Vec<&String> {
         /// Docker still writes each layer a config in the format of its first versions.
@@ -103,9 +124,7 @@ impl Layout {
     }
 
     async fn open_indexed(&self, choice: Choice<'_>) -> Result<Opened, ScanError> {
-        let names = |entry: &Descriptor| {
-            NAME_ANNOTATIONS.iter().filter_map(|key| Some(entry.annotation(key)?.to_owned())).collect::<Vec<_>>()
-        };
+        let names = Descriptor::names;
         let is_meant = |entry: &&Descriptor| {
             choice.image.is_none_or(|image| {
                 image == entry.digest.to_string() || names(entry).iter().any(|name| is_named(name, image))
@@ -119,7 +138,7 @@ impl Layout {
             2.. if are_platforms_of_one => manifest::choose_platform(self, &meant, choice.platform)?,
             _ => choose(&images, choice.image, names, |entry| &entry.digest)?,
         };
-        manifest::open_image(self, self.manifest(entry).await?, choice.platform).await
+        manifest::open_image(self, (entry.digest, self.manifest(entry).await?), choice.platform).await
     }
 
     async fn open_saved(&self, saved: &Saved, choice: Choice<'_>) -> Result<Opened, ScanError> {
@@ -177,9 +196,10 @@ fn blob_name(digest: Digest) -> String {
 }
 
 impl Shelf for Layout {
-    async fn manifest(&self, descriptor: &Descriptor) -> Result<Vec<u8>, ScanError> {
+    async fn manifest(&self, descriptor: &Descriptor) -> Result<Manifest, ScanError> {
         let bytes = descriptor.blob(self, Role::Config, None).bytes(LARGEST_MANIFEST).await;
-        bytes.map_err(|error| ScanError::Input(format!("the manifest {}: {error}", descriptor.digest)))
+        let bytes = bytes.map_err(|error| ScanError::Input(format!("the manifest {}: {error}", descriptor.digest)))?;
+        Manifest::parse(&bytes, descriptor.digest)
     }
 
     fn origin(&self, digest: Digest) -> Origin {
@@ -189,6 +209,11 @@ impl Shelf for Layout {
     fn may_hold(&self, digest: Digest) -> bool {
         self.folder.member(&blob_name(digest)).is_ok()
     }
+}
+
+/// The repository, if the name has one, and the tag.
+fn split_tag(name: &str) -> (&str, &str) {
+    name.rsplit_once(':').filter(|(start, tag)| *start != "sha256" && !tag.contains('/')).unwrap_or(("", name))
 }
 
 /// By its whole name, however that is spelled, or by its tag alone.

@@ -42,6 +42,14 @@ fn credentials(host: &str) -> (Option<DockerCredential>, String) {
     (None, note)
 }
 
+/// The user name and password that `docker login` keeps for this registry.
+pub async fn password(host: String) -> Option<(String, String)> {
+    match blocking(move || credentials(&host)).await.0? {
+        DockerCredential::UsernamePassword(user, password) => Some((user, password)),
+        DockerCredential::IdentityToken(_) => None,
+    }
+}
+
 fn sensitive(text: &str) -> Option<HeaderValue> {
     let mut value = HeaderValue::from_str(text).ok()?;
     value.set_sensitive(true);
@@ -76,7 +84,10 @@ pub async fn answer(
     let realm =
         realm.ok_or_else(|| ScanError::Input(format!("{} names a token service that is not HTTPS", image.host)))?;
     // A mirror may know the repository by another name.
-    let scope = parameter("scope").unwrap_or_else(|| format!("repository:{}:pull", image.repository));
+    let scope = parameter("scope").unwrap_or_else(|| match image.repository.as_str() {
+        "" => "registry:catalog:*".to_owned(),
+        name => format!("repository:{name}:pull"),
+    });
     let mut query = vec![("scope", scope)];
     query.extend(parameter("service").map(|service| ("service", service)));
     Ok(Login { authorization: token(http, realm, query, credential).await?, note })

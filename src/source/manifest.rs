@@ -1,9 +1,7 @@
 //! Image manifests and indexes, wherever they come from, and the way down from an index to one image.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::blob::Origin;
 use super::{Blob, Opened};
@@ -15,7 +13,7 @@ pub const LARGEST_CONFIG: u64 = 32 * MIB;
 const MOST_LAYERS: usize = 1000;
 const MOST_NESTED_INDEXES: usize = 8;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Descriptor {
     #[serde(default)]
@@ -23,11 +21,26 @@ pub struct Descriptor {
     pub digest: Digest,
     pub size: u64,
     platform: Option<Platform>,
-    annotations: Option<BTreeMap<String, String>>,
+    annotations: Option<Annotations>,
+}
+
+/// Only those that mean something here. The others are free text, which may hold a secret.
+#[derive(Clone, Serialize, Deserialize)]
+struct Annotations {
+    #[serde(rename = "org.opencontainers.image.ref.name")]
+    name: Option<String>,
+    #[serde(rename = "io.containerd.image.name")]
+    full_name: Option<String>,
+    #[serde(rename = "org.opencontainers.image.title")]
+    title: Option<String>,
+    #[serde(rename = "vnd.docker.reference.type")]
+    reference_type: Option<String>,
+    #[serde(rename = "io.containerd.manifest.subject")]
+    subject: Option<String>,
 }
 
 /// An index has `manifests`; an image has the other two.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Manifest {
     pub manifests: Option<Vec<Descriptor>>,
     config: Option<Descriptor>,
@@ -35,6 +48,10 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    pub fn parse(bytes: &[u8], digest: Digest) -> Result<Self, ScanError> {
+        parse(bytes, &format!("the manifest {digest}"))
+    }
+
     pub fn blobs(&self) -> impl Iterator<Item = &Descriptor> {
         self.config.iter().chain(self.layers.iter().flatten())
     }
@@ -42,20 +59,22 @@ impl Manifest {
 
 /// Somewhere that serves manifests and blobs by digest.
 pub trait Shelf {
-    fn manifest(&self, descriptor: &Descriptor) -> impl Future<Output = Result<Vec<u8>, ScanError>> + Send;
+    fn manifest(&self, descriptor: &Descriptor) -> impl Future<Output = Result<Manifest, ScanError>> + Send;
     fn origin(&self, digest: Digest) -> Origin;
     /// An archive that was saved from one machine lists all platforms but holds one.
     fn may_hold(&self, digest: Digest) -> bool;
 }
 
 impl Descriptor {
-    pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.as_ref()?.get(key).map(String::as_str)
+    /// What a layout's index calls it, the short name first.
+    pub fn names(&self) -> Vec<String> {
+        self.annotations.iter().flat_map(|it| [&it.name, &it.full_name]).flatten().cloned().collect()
     }
 
     pub fn is_attestation(&self) -> bool {
-        self.annotation("vnd.docker.reference.type") == Some("attestation-manifest")
-            || self.annotation("io.containerd.manifest.subject").is_some()
+        let says_so =
+            |it: &Annotations| it.reference_type.as_deref() == Some("attestation-manifest") || it.subject.is_some();
+        self.annotations.as_ref().is_some_and(says_so)
             || self.platform.as_ref().is_some_and(|platform| platform.os == "unknown")
     }
 
@@ -77,7 +96,7 @@ impl Descriptor {
         if self.media_type.is_empty() || signs.iter().any(|sign| self.media_type.contains(sign)) {
             return usual;
         }
-        Role::File(self.annotation("org.opencontainers.image.title").unwrap_or("blob").to_owned())
+        Role::File(self.annotations.as_ref().and_then(|it| it.title.as_deref()).unwrap_or("blob").to_owned())
     }
 }
 
@@ -86,20 +105,19 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T, ScanErr
     serde_json::from_slice(json).map_err(|error| ScanError::Input(format!("{what} is not valid: {error}")))
 }
 
-/// Follows indexes from the manifest with these bytes down to one image.
+/// Follows indexes from this manifest down to one image.
 pub async fn open_image(
     shelf: &impl Shelf,
-    mut bytes: Vec<u8>,
+    (mut digest, mut manifest): (Digest, Manifest),
     wanted: Option<&Platform>,
 ) -> Result<Opened, ScanError> {
     let mut unchecked = wanted;
     for _ in 0..MOST_NESTED_INDEXES {
-        let digest = Digest::of(&bytes);
-        match parse(&bytes, &format!("the manifest {digest}"))? {
+        match manifest {
             Manifest { manifests: Some(entries), config: None, layers: None } => {
                 let entry = choose_platform(shelf, &entries, wanted)?;
                 unchecked = unchecked.filter(|_| !entry.has_platform());
-                bytes = shelf.manifest(entry).await?;
+                (digest, manifest) = (entry.digest, shelf.manifest(entry).await?);
             }
             Manifest { manifests: None, config: Some(config), layers } => {
                 let config = config.blob(shelf, config.role(Role::Config, &["image.config", "container.image"]), None);
@@ -149,10 +167,7 @@ pub fn choose_platform<'a>(
     }
     let platform = wanted.cloned().unwrap_or_else(Platform::of_this_machine);
     let platform_of = |entry: &&'a Descriptor| entry.platform.as_ref();
-    let accepted = images.iter().filter(|entry| platform_of(entry).is_some_and(|offered| platform.accepts(offered)));
-    let closest = accepted
-        .min_by_key(|entry| platform_of(entry).and_then(Platform::effective_variant) != platform.effective_variant());
-    match (closest, images.as_slice()) {
+    match (platform.closest(images.iter().filter_map(|entry| Some((platform_of(entry)?, *entry)))), images.as_slice()) {
         (Some(entry), _) => Ok(entry),
         (None, [only]) if wanted.is_none() || !only.has_platform() => Ok(only),
         (None, []) => Err(ScanError::Target("its index lists no image".to_owned())),

@@ -1,22 +1,26 @@
 //! Pulls from a registry, by the OCI distribution specification.
 
+mod browse;
+mod limits;
+mod pulls;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::{Response, StatusCode};
+use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
 use super::Opened;
 use super::blob::Origin;
 use super::login::{self, Login};
-use super::manifest::{self, Descriptor, LARGEST_MANIFEST, Shelf};
+use super::manifest::{self, Descriptor, Manifest, Shelf};
 use crate::config::Config;
 use crate::http::{self, Http};
 use crate::model::{Digest, ImageReference, Platform, ScanError, Version};
+use limits::RateLimits;
+use pulls::Receipts;
 
-const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
-    application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json";
 const DOCKER_HUB_API: &str = "registry-1.docker.io";
 const MOST_REMEMBERED: usize = 1000;
 
@@ -24,13 +28,16 @@ const MOST_REMEMBERED: usize = 1000;
 #[derive(Default)]
 pub struct Registries {
     http: Arc<Http>,
+    limits: Arc<RateLimits>,
     repositories: Mutex<HashMap<(String, String), Arc<Repository>>>,
 }
 
 pub struct Repository {
     http: Arc<Http>,
+    limits: Arc<RateLimits>,
     image: ImageReference,
     registry: Url,
+    receipts: Receipts,
     /// Held while a token is fetched, so that many blobs ask for one.
     login: tokio::sync::Mutex<Login>,
 }
@@ -44,8 +51,8 @@ impl Registries {
     ) -> Result<Opened, ScanError> {
         let resolve = async {
             let repository = self.repository(image, config).await?;
-            let bytes = repository.manifest_at(&image.version, ScanError::Target).await?;
-            manifest::open_image(&repository, bytes, platform).await
+            let manifest = repository.manifest_at(&image.version, ScanError::Target).await?;
+            manifest::open_image(&repository, manifest, platform).await
         };
         // A credential helper may wait for a person, and a server may answer a byte at a time.
         let time = config.worker.job_timeout();
@@ -60,8 +67,14 @@ impl Registries {
             return Ok(known.clone());
         }
         let registry = self.address(image, config).await?;
-        let repository =
-            Repository { http: self.http.clone(), image: image.clone(), registry, login: Default::default() };
+        let repository = Repository {
+            http: self.http.clone(),
+            limits: self.limits.clone(),
+            image: image.clone(),
+            registry,
+            receipts: Receipts::of(image, config),
+            login: Default::default(),
+        };
         let mut repositories = self.repositories.lock().unwrap();
         if repositories.len() >= MOST_REMEMBERED {
             repositories.clear();
@@ -93,52 +106,39 @@ impl Registries {
 
 impl Repository {
     pub(super) async fn blob(&self, digest: Digest) -> Result<Response, ScanError> {
-        self.get(&format!("blobs/{digest}"), "*/*", "blob", ScanError::Input).await
+        self.ask(Method::GET, &self.url(&format!("blobs/{digest}")), "*/*", "blob", ScanError::Input).await
     }
 
-    async fn manifest_at(&self, version: &Version, refused: fn(String) -> ScanError) -> Result<Vec<u8>, ScanError> {
-        let response = self.get(&format!("manifests/{version}"), MANIFEST_TYPES, "image", refused).await?;
-        let promised = match version {
-            Version::Digest(digest) => Some(*digest),
-            Version::Tag(_) => {
-                http::header_text(response.headers(), "docker-content-digest").and_then(|text| text.parse().ok())
-            }
-        };
-        let bytes = http::body(response, LARGEST_MANIFEST).await?;
-        match promised {
-            Some(digest) if digest != Digest::of(&bytes) => {
-                Err(ScanError::Input(format!("the manifest does not match its digest {digest}")))
-            }
-            _ => Ok(bytes),
-        }
+    fn url(&self, path: &str) -> Url {
+        self.registry.join(&format!("./{}/{path}", self.image.repository)).expect("a parsed reference is a valid path")
     }
 
     /// `refused` makes the error for an answer that is final.
-    async fn get(
+    async fn ask(
         &self,
-        path: &str,
+        method: Method,
+        url: &Url,
         accept: &'static str,
         noun: &str,
         refused: fn(String) -> ScanError,
     ) -> Result<Response, ScanError> {
-        let url = self
-            .registry
-            .join(&format!("./{}/{path}", self.image.repository))
-            .expect("a parsed reference is a valid path");
-        let ask = async |login: &Login| {
+        let send = async |login: &Login| {
             let authorization = login.authorization.clone().map(|value| (AUTHORIZATION, value));
-            self.http
-                .get(&url, [(ACCEPT, HeaderValue::from_static(accept))].into_iter().chain(authorization).collect())
-                .await
+            let headers = [(ACCEPT, HeaderValue::from_static(accept))].into_iter().chain(authorization).collect();
+            match method {
+                Method::GET => self.http.get(url, headers).await,
+                _ => http::send(self.http.request(method.clone(), url)?.headers(headers), url).await,
+            }
         };
         let mut login = self.login.lock().await.clone();
-        let mut response = ask(&login).await?;
+        let mut response = send(&login).await?;
         // A challenge from wherever a redirect led is not the registry's, and gets no credentials.
         if response.status() == StatusCode::UNAUTHORIZED && response.url().origin() == url.origin() {
             login = self.log_in_again(&login, response.headers()).await?;
-            response = ask(&login).await?;
+            response = send(&login).await?;
         }
         let host = &self.image.host;
+        self.limits.note(host, &response);
         match response.status() {
             StatusCode::OK => Ok(response),
             StatusCode::NOT_FOUND => Err(refused(format!("{host} has no such {noun}"))),
@@ -160,8 +160,8 @@ impl Repository {
 }
 
 impl Shelf for Arc<Repository> {
-    async fn manifest(&self, descriptor: &Descriptor) -> Result<Vec<u8>, ScanError> {
-        self.manifest_at(&Version::Digest(descriptor.digest), ScanError::Input).await
+    async fn manifest(&self, descriptor: &Descriptor) -> Result<Manifest, ScanError> {
+        Ok(self.manifest_at(&Version::Digest(descriptor.digest), ScanError::Input).await?.1)
     }
 
     fn origin(&self, _: Digest) -> Origin {

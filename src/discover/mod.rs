@@ -1,0 +1,111 @@
+//! Finds repositories, their tags, and the layers of each tag's image. It reads no layer and stores nothing.
+//!
+//! All who share one `Discovery` share what services have said about their rate limits.
+
+mod hub;
+mod resolution;
+mod search;
+mod tags;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use resolution::{Resolution, Resolved};
+pub use search::{Hit, Page, PageEnd};
+pub use tags::{Listing, Tag};
+
+use crate::config::Config;
+use crate::host::{DataDir, Slots};
+use crate::model::{ImageReference, Moment, Pool, PullAllowance, Repository, ScanError};
+use crate::sandbox::Sandbox;
+use crate::source::Sources;
+
+/// A pause up to this long is sat out rather than reported.
+const SHORT_PAUSE: Duration = Duration::from_secs(5);
+const MOST_SHORT_PAUSES: u32 = 3;
+/// For one request with its login and redirects.
+const REQUEST_TIME: Duration = Duration::from_secs(60);
+/// Docker keeps this image for asking about the pull limit.
+const HUB_PROBE: &str = "ratelimitpreview/test";
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Setback {
+    /// It does not exist, is not ours to see, or makes no sense. Asking again will not help.
+    #[error("{0}")]
+    Gone(String),
+    /// A request failed, and may do better later.
+    #[error("{reason}")]
+    TryAgain { reason: String, after: Option<Duration> },
+    /// The service must be left alone, whatever is asked of it. The request was not made.
+    #[error("{reason}")]
+    Cooldown { reason: String, until: Moment },
+}
+
+impl From<ScanError> for Setback {
+    fn from(error: ScanError) -> Self {
+        match error {
+            ScanError::Upstream { message, retry_after } => Self::TryAgain { reason: message, after: retry_after },
+            ScanError::Postponed { message, until } => Self::Cooldown { reason: message, until },
+            other => Self::Gone(other.to_string()),
+        }
+    }
+}
+
+pub struct Discovery {
+    config: Arc<Config>,
+    sources: Sources,
+    hub: hub::Session,
+    catalogues: search::Catalogues,
+}
+
+impl Discovery {
+    pub fn new(config: Arc<Config>, data_dir: &DataDir) -> Self {
+        let (sandbox, slots) = (Sandbox::of_this_program(), Slots::new(data_dir, Pool::Sandbox, 1));
+        let sources = Sources::new(config.clone(), data_dir.clone(), Arc::new(sandbox), Arc::new(slots));
+        Self { config, sources, hub: Default::default(), catalogues: Default::default() }
+    }
+
+    /// None if its registry does not count pulls. Asking costs none.
+    pub async fn pull_allowance(&self, repository: &Repository) -> Result<Option<PullAllowance>, Setback> {
+        let Repository::Remote { host, name } = repository else { return Ok(None) };
+        let known = || self.sources.rate_limits().of(host).allowance;
+        if known().is_none() {
+            let name = if host == ImageReference::DOCKER_HUB { HUB_PROBE } else { name };
+            self.politely(host, || self.sources.peek(host, name, "latest")).await?;
+        }
+        Ok(known())
+    }
+
+    /// Makes a request unless the service has asked for a pause.
+    async fn politely<T, F>(&self, host: &str, request: impl Fn() -> F) -> Result<T, Setback>
+    where
+        F: Future<Output = Result<T, ScanError>>,
+    {
+        if self.config.offline {
+            return Err(Setback::Gone(format!("--offline forbids asking {host}")));
+        }
+        let standing = || self.sources.rate_limits().of(host);
+        let mut pauses = 0;
+        loop {
+            match standing().pause() {
+                Duration::ZERO => {}
+                pause if pause <= SHORT_PAUSE => tokio::time::sleep(pause).await,
+                _ => return Err(standing().postponement(host).into()),
+            }
+            let silence = |_| Err(ScanError::upstream(format!("{host} took over {} s", REQUEST_TIME.as_secs())));
+            match tokio::time::timeout(REQUEST_TIME, request()).await.unwrap_or_else(silence) {
+                Err(ScanError::Upstream { retry_after: Some(wait), .. })
+                    if wait.max(standing().pause()) <= SHORT_PAUSE && pauses < MOST_SHORT_PAUSES =>
+                {
+                    pauses += 1;
+                    tokio::time::sleep(wait).await;
+                }
+                // Others took the last pulls, which says nothing about what was asked for.
+                Err(ScanError::Upstream { .. }) if standing().has_no_pulls_left() => {
+                    return Err(standing().postponement(host).into());
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
+    }
+}
