@@ -4,13 +4,11 @@ use anyhow::{Result, ensure};
 
 use super::arguments::Cache;
 use super::{Exit, Setup};
-use crate::ledger::cache::{self, Entry, Prefix};
+use crate::ledger::cache::{self, Entry};
 use crate::ledger::{self, Keep, Verification};
 use crate::model::Moment;
 use crate::report::cache::{Entries, EntryView, Stats};
 use crate::store::{Checksums, Viewer};
-
-const FEWEST_DIGITS: usize = 8;
 
 pub async fn run(setup: &Setup, command: Cache) -> Result<Exit> {
     let viewer = || Viewer::open(&setup.data_dir, Checksums::Trust);
@@ -21,7 +19,7 @@ pub async fn run(setup: &Setup, command: Cache) -> Result<Exit> {
         }
         Cache::List { limit } => setup.print(&views(setup, cache::newest(&viewer()?.data, limit)?, false))?,
         Cache::Show { digest } => {
-            let entries = cache::with_digest(&viewer()?.data, &prefix(&digest)?)?;
+            let entries = cache::with_digest(&viewer()?.data, &digest.parse()?)?;
             ensure!(!entries.is_empty(), "nothing is cached for that digest");
             setup.print(&views(setup, entries, true))?;
         }
@@ -40,16 +38,6 @@ pub async fn run(setup: &Setup, command: Cache) -> Result<Exit> {
 fn views(setup: &Setup, entries: Vec<Entry>, is_detailed: bool) -> Entries {
     let (now, reuse_ttl) = (Moment::now(), setup.config.worker.results.reuse_ttl());
     Entries { results: entries.into_iter().map(|entry| EntryView::of(entry, now, reuse_ttl)).collect(), is_detailed }
-}
-
-fn prefix(typed: &str) -> Result<Prefix> {
-    let typed = typed.trim().to_ascii_lowercase();
-    let digits = typed.trim_start_matches("sha256:").as_bytes();
-    ensure!(
-        (FEWEST_DIGITS..=64).contains(&digits.len()) && digits.iter().all(u8::is_ascii_hexdigit),
-        "a digest is {FEWEST_DIGITS} to 64 hexadecimal digits, with or without `sha256:`"
-    );
-    Ok(Prefix(hex::decode(&digits[..digits.len() / 2 * 2])?))
 }
 
 fn verify(setup: &Setup) -> Result<Exit> {

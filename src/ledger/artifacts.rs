@@ -14,6 +14,7 @@ pub fn current_job(data: &impl Reader, artifact: Digest) -> Result<Option<Job>> 
 impl Books<'_> {
     /// Makes this the artifact's current verdict. The job that held it before becomes history.
     pub fn publish(&self, job: &Job, before: Option<&Job>) -> Result<()> {
+        self.note_verdict()?;
         if let Some(digest) = job.decision().and_then(|decision| decision.subject.digest) {
             self.data.put(SUBJECTS, &(digest, self.now, job.id), &job.id)?;
         }
@@ -42,6 +43,7 @@ impl Books<'_> {
             .transpose()?;
         self.data.add(COUNTERS, &Counter::Artifacts(decision.verdict.state), 1)?;
         let number = self.data.add(COUNTERS, &Counter::Changes, 1)?;
+        self.note_change(job.order.artifact(), number)?;
         let (order, digest, verdict) = (job.order.clone(), decision.subject.digest, decision.verdict.clone());
         self.data.put(
             CHANGES,

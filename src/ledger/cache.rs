@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::model::{Digest, Moment, Run, ScanResult};
 use crate::store::tables::{ARTIFACTS, COUNTERS, Counter, HISTORY, JOBS, RESULT_USES, RESULTS, REUSABLE, SUBJECTS};
@@ -11,6 +11,7 @@ use crate::store::{Key, Reader, Span};
 
 /// A base layer may be in any number of jobs; its newest ones name it well enough.
 const MOST_USES_LOOKED_AT: usize = 1000;
+const FEWEST_DIGITS: usize = 8;
 
 #[derive(serde::Serialize)]
 pub struct Totals {
@@ -77,8 +78,26 @@ impl Key for Prefix {
     }
 }
 
-/// The reusable results for a blob, or for all the blobs of an image.
+impl std::str::FromStr for Prefix {
+    type Err = anyhow::Error;
+
+    fn from_str(typed: &str) -> Result<Self> {
+        let typed = typed.trim().to_ascii_lowercase();
+        let digits = typed.trim_start_matches("sha256:").as_bytes();
+        ensure!(
+            (FEWEST_DIGITS..=64).contains(&digits.len()) && digits.iter().all(u8::is_ascii_hexdigit),
+            "a digest is {FEWEST_DIGITS} to 64 hexadecimal digits, with or without `sha256:`"
+        );
+        Ok(Self(hex::decode(&digits[..digits.len() / 2 * 2])?))
+    }
+}
+
 pub fn with_digest(data: &impl Reader, prefix: &Prefix) -> Result<Vec<Entry>> {
+    results_for(data, prefix)?.into_iter().map(|result| entry(data, result)).collect()
+}
+
+/// The reusable results for a blob, or for all the blobs of an image.
+pub fn results_for(data: &impl Reader, prefix: &Prefix) -> Result<Vec<ScanResult>> {
     let mut runs: Vec<Run> = data.all(REUSABLE, &Span::under(prefix))?;
     if runs.is_empty()
         && let Some(id) = data.first(SUBJECTS, &Span::under(prefix).backwards())?
@@ -90,5 +109,5 @@ pub fn with_digest(data: &impl Reader, prefix: &Prefix) -> Result<Vec<Entry>> {
             runs.extend(data.all(REUSABLE, &Span::under(&blob))?);
         }
     }
-    runs.iter().map(|run| entry(data, data.require(RESULTS, &run.id)?)).collect()
+    runs.iter().map(|run| data.require(RESULTS, &run.id)).collect()
 }

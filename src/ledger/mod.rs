@@ -2,8 +2,11 @@
 //!
 //! Each takes the time as an argument, and does all of its work or none.
 
+pub mod activity;
+pub mod admission;
 mod artifacts;
 pub mod cache;
+pub mod catalogue;
 mod dossier;
 mod fold;
 mod jobs;

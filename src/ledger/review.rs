@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Books, Dossier, Ledger, Scope};
+use super::{Books, Dossier, Ledger, Scope, catalogue};
 use crate::advisory::Advisories;
 use crate::model::{Assessment, Decision, Digest, Job, JobId, JobState, Matches, Moment};
 use crate::scanner::VULNS;
@@ -20,7 +20,7 @@ fn assess(
     assessment: Assessment,
     advisories: &Advisories,
     now: Moment,
-) -> Result<(Job, Assessment)> {
+) -> Result<Dossier> {
     let mut dossier = Dossier::assemble(data, job, Scope::Stored, assessment, now)?;
     if let Some(matches) = &mut dossier.assessment.vulnerabilities {
         let packages = dossier.installed.iter().map(|installed| &installed.package);
@@ -29,12 +29,12 @@ fn assess(
     let stored = dossier.verdict();
     dossier.scope = Scope::Asked;
     let verdicts = dossier.verdict().zip(stored);
-    let Dossier { mut job, assessment, .. } = dossier;
-    if let (JobState::Decided(decision), Some(verdicts)) = (&mut job.state, verdicts) {
+    dossier.scope = Scope::Stored;
+    if let (JobState::Decided(decision), Some(verdicts)) = (&mut dossier.job.state, verdicts) {
         (decision.own_verdict, decision.verdict) = verdicts;
-        decision.assessment = Digest::of_value(&assessment);
+        decision.assessment = Digest::of_value(&dossier.assessment);
     }
-    Ok((job, assessment))
+    Ok(dossier)
 }
 
 /// None if nothing about it would change.
@@ -43,11 +43,12 @@ fn assess_again(
     id: JobId,
     advisories: &Advisories,
     now: Moment,
-) -> Result<Option<(Decision, Job, Assessment)>> {
+) -> Result<Option<(Decision, Dossier)>> {
     let Some(before) = data.get(JOBS, &id)? else { return Ok(None) };
     let Some(decision) = before.decision().cloned() else { return Ok(None) };
-    let (job, assessment) = assess(data, before, data.require(ASSESSMENTS, &decision.assessment)?, advisories, now)?;
-    Ok((job.decision() != Some(&decision)).then_some((decision, job, assessment)))
+    let dossier = assess(data, before, data.require(ASSESSMENTS, &decision.assessment)?, advisories, now)?;
+    let has_changed = dossier.job.decision() != Some(&decision) || catalogue::is_behind(data, &dossier)?;
+    Ok(has_changed.then_some((decision, dossier)))
 }
 
 impl Ledger {
@@ -85,11 +86,14 @@ impl Ledger {
         let review = |books: &Books<'_>| {
             let (advisories, mut changed) = (Advisories::open(books.data_dir), 0);
             for id in jobs {
-                if let Some((earlier, job, assessment)) = assess_again(books.data, id, &advisories, books.now)? {
+                if let Some((earlier, dossier)) = assess_again(books.data, id, &advisories, books.now)? {
                     books.drop_assessment(id, earlier.assessment)?;
-                    books.keep_assessment(&job, &assessment)?;
-                    changed += usize::from(books.is_current(&job)? && books.announce(&job, Some(&earlier))?);
-                    books.save(&job)?;
+                    books.keep_assessment(&dossier.job, &dossier.assessment)?;
+                    if books.is_current(&dossier.job)? {
+                        books.catalogue(&dossier)?;
+                        changed += usize::from(books.announce(&dossier.job, Some(&earlier))?);
+                    }
+                    books.save(&dossier.job)?;
                 }
             }
             Ok(changed)
@@ -124,9 +128,10 @@ impl Books<'_> {
         let target = &job.order.target;
         let required = self.config.registry_policy(target).map(crate::scanner::named_by).unwrap_or_default();
         let assessment = Assessment { policy: self.config.policy(target).clone(), required, vulnerabilities };
-        let (job, assessment) = assess(self.data, job, assessment, &Advisories::open(self.data_dir), self.now)?;
-        self.keep_assessment(&job, &assessment)?;
-        Ok(job)
+        let dossier = assess(self.data, job, assessment, &Advisories::open(self.data_dir), self.now)?;
+        self.keep_assessment(&dossier.job, &dossier.assessment)?;
+        self.catalogue(&dossier)?;
+        Ok(dossier.job)
     }
 
     fn keep_assessment(&self, job: &Job, assessment: &Assessment) -> Result<()> {

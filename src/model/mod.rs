@@ -1,6 +1,7 @@
 //! The plain data that every other module speaks in. Nothing here does I/O.
 
 mod assessment;
+mod catalogue;
 pub mod codec;
 mod digest;
 mod finding;
@@ -22,6 +23,7 @@ mod verdict;
 mod waiver;
 
 pub use assessment::{Assessment, Matches};
+pub use catalogue::{Activity, AffectedVersion, BySeverity, Card, Description, Occurrence, Shelf, Spread};
 pub use digest::{Digest, DigestWriter};
 pub use finding::{
     Code, Detail, FilePath, Finding, Gap, Identity, Location, Quote, Secret, Severity, Vulnerability, Wrapping,

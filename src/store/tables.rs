@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Key, Table};
+use crate::model::{Activity, Card, Description, Occurrence, Shelf, Spread};
 use crate::model::{
     Assessment, Change, Digest, Invocation, Job, JobId, KeyCheck, Lane, Moment, Outline, OwnerId, ResultId, Run,
     ScanResult, State, Waiver, WaiverEvent,
@@ -55,6 +56,25 @@ pub const WANTED_FEEDS: Table<String, String> = Table::new("wanted_feeds");
 /// By finding and target pattern.
 pub const WAIVERS: Table<(String, Option<String>), Waiver> = Table::new("waivers");
 pub const WAIVER_EVENTS: Table<u64, WaiverEvent> = Table::new("waiver_events");
+
+/// The catalogue. Cards go by artifact, and distinct findings by their id.
+pub const CARDS: Table<Digest, Card> = Table::new("cards");
+pub const CARD_REVISIONS: Table<u64, Digest> = Table::new("card_revisions");
+/// Sorted.
+pub const CARD_FINDINGS: Table<Digest, Vec<String>> = Table::new("card_findings");
+/// The numbers of each artifact's latest changes, newest first. Retention may have removed the changes themselves.
+pub const CARD_CHANGES: Table<Digest, Vec<u64>> = Table::new("card_changes");
+/// By finding, then by the artifact's first job.
+pub const OCCURRENCES: Table<(String, JobId), Occurrence> = Table::new("occurrences");
+pub const DESCRIPTIONS: Table<String, Description> = Table::new("descriptions");
+pub const SPREADS: Table<String, Spread> = Table::new("spreads");
+/// The gravest and most widespread first.
+pub const RANKING: Table<(Shelf, u64, String), Spread> = Table::new("ranking");
+pub const SHELVES: Table<Shelf, (Shelf, u64)> = Table::new("shelves");
+/// The findings that each word of a search leads to.
+pub const TERMS: Table<(String, Shelf, String), (Shelf, String)> = Table::new("terms");
+/// For each minute that had a verdict.
+pub const ACTIVITY: Table<Moment, Activity> = Table::new("activity");
 
 /// The latest check of each key that was ever tried, by its finding.
 pub const KEY_CHECKS: Table<String, KeyCheck> = Table::new("key_checks");

@@ -10,24 +10,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{ApiError, Service, Shared};
-use crate::ledger::{Cancellation, Dossier, Scope, Standing, Submitted, Wishes};
-use crate::model::{JobId, Lane, Moment, Order, Platform, Target};
+use crate::ledger::admission::{Submission, check_admissible};
+use crate::ledger::{Cancellation, Dossier, Scope, Standing, Submitted};
+use crate::model::{JobId, Moment, Order};
 use crate::report::Report;
 use crate::report::job::JobView;
 use crate::report::status::StatusView;
-use crate::source::parse_name;
 
 type Answer<T> = Result<T, ApiError>;
 pub type Body = Result<Bytes, BytesRejection>;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Submission {
-    target: String,
-    platform: Option<String>,
-    lane: Option<String>,
-    scanners: Option<Vec<String>>,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -56,42 +47,15 @@ pub fn accepted(submitted: &Submitted) -> Response {
     (StatusCode::ACCEPTED, location, Json(JobView::of_submission(submitted))).into_response()
 }
 
-fn platform(text: Option<&str>) -> Answer<Option<Platform>> {
-    text.map(str::parse).transpose().map_err(ApiError::bad_request)
-}
-
-fn target(text: &str) -> Answer<Target> {
-    parse_name(text.trim()).map_err(ApiError::bad_request)
-}
-
 impl Service {
-    pub(super) fn wishes(
-        &self,
-        platform_name: Option<&str>,
-        lane: Option<&str>,
-        scanners: Option<Vec<String>>,
-    ) -> Answer<Wishes> {
-        let lane = lane.map_or(Ok(Lane::FirstSeen), str::parse).map_err(ApiError::bad_request)?;
-        Wishes::new(platform(platform_name)?, lane, scanners, &self.scanners).map_err(ApiError::bad_request)
-    }
-
-    pub(super) async fn submit_images(&self, orders: &[Order]) -> Answer<Vec<Submitted>> {
-        let config = self.ledger.config();
-        for target in orders.iter().map(|order| &order.target) {
-            let refusal = match target {
-                Target::Image(_) if config.offline => "the service is offline, so it asks no registry",
-                Target::Image(image) if config.registry_of(image).is_some() => continue,
-                Target::Image(_) => "the image is in no registry of the service's configuration",
-                Target::Upload { .. } => "an upload is not kept; send it again",
-                _ => "the API reads no local path; upload the file instead",
-            };
-            return Err(ApiError::new(StatusCode::FORBIDDEN, refusal));
-        }
+    pub(super) async fn submit_admissible(&self, orders: &[Order]) -> Answer<Vec<Submitted>> {
+        orders.iter().try_for_each(|order| check_admissible(&order.target, self.ledger.config()))?;
         Ok(self.ledger.submit(orders, Moment::now()).await?.into_iter().collect::<Result<_, _>>()?)
     }
 
-    fn standing(&self, name: &Name) -> Answer<Standing> {
-        let artifact = Order::artifact_of(&target(&name.target)?, platform(name.platform.as_deref())?.as_ref());
+    fn standing(&self, Name { target, platform }: Name) -> Answer<Standing> {
+        let name = Submission { target, platform, ..Submission::default() };
+        let artifact = Order::artifact_of(&name.target()?, name.platform()?.as_ref());
         let standing = Standing::of(&self.ledger.read()?, artifact, Moment::now())?;
         standing.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, "that target has never been submitted"))
     }
@@ -102,21 +66,19 @@ pub async fn status(State(service): Shared) -> Answer<Json<StatusView>> {
 }
 
 pub async fn submit(State(service): Shared, body: Body) -> Answer<Response> {
-    let submission: Submission = json(body)?;
-    let wishes = service.wishes(submission.platform.as_deref(), submission.lane.as_deref(), submission.scanners)?;
-    let order = wishes.order(target(&submission.target)?, service.ledger.config());
-    Ok(accepted(&service.submit_images(&[order]).await?[0]))
+    let order = json::<Submission>(body)?.admit(service.ledger.config(), &service.scanners)?;
+    Ok(accepted(&service.submit_admissible(&[order]).await?[0]))
 }
 
 pub async fn rescan(State(service): Shared, body: Body) -> Answer<Response> {
-    let Standing { decided, later } = service.standing(&json(body)?)?;
+    let Standing { decided, later } = service.standing(json(body)?)?;
     let known = decided.map(|dossier| dossier.job).or(later).expect("a standing has a job");
-    Ok(accepted(&service.submit_images(&[service.ledger.rescan_of(&known.order)]).await?[0]))
+    Ok(accepted(&service.submit_admissible(&[service.ledger.rescan_of(&known.order)]).await?[0]))
 }
 
 pub async fn verdict(State(service): Shared, name: Result<Query<Name>, QueryRejection>) -> Answer<Json<Report>> {
     let name = name?.0;
-    let report = Report::of_standing(&name.target, &service.standing(&name)?);
+    let report = Report::of_standing(&name.target.clone(), &service.standing(name)?);
     Ok(Json(report.map_err(|rejection| ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, &rejection.error))?))
 }
 

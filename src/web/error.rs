@@ -6,6 +6,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use crate::ledger::Refusal;
+use crate::ledger::admission::Denial;
 use crate::scanner::secrets;
 
 const LONGEST_MESSAGE: usize = 500;
@@ -53,6 +54,15 @@ impl From<Refusal> for ApiError {
             Refusal::DiskFull { .. } => StatusCode::INSUFFICIENT_STORAGE,
         };
         Self::new(status, &refusal.to_string())
+    }
+}
+
+impl From<Denial> for ApiError {
+    fn from(denial: Denial) -> Self {
+        match denial {
+            Denial::Malformed(cause) => Self::bad_request(cause),
+            Denial::Forbidden(cause) => Self::new(StatusCode::FORBIDDEN, cause),
+        }
     }
 }
 

@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::api::{Body, json};
 use super::{ApiError, Shared};
-use crate::model::{ImageReference, Target};
+use crate::ledger::Wishes;
+use crate::model::{ImageReference, Lane, Target};
 use crate::report::Rejection;
 use crate::report::job::{JobView, Jobs};
 
@@ -47,7 +48,7 @@ pub async fn receive(
         registry.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, "no registry of that name is configured"))?;
     let is_manifest =
         |pushed: &Pushed| pushed.media_type.contains("manifest") || pushed.media_type.contains("image.index");
-    let wishes = service.wishes(None, Some("webhook"), None)?;
+    let wishes = Wishes::new(None, Lane::Webhook, None, &service.scanners)?;
     let (mut orders, mut errors) = (Vec::new(), Vec::new());
     for Event { target, .. } in
         json::<Envelope>(body)?.events.iter().filter(|event| event.action == "push" && is_manifest(&event.target))
@@ -60,6 +61,6 @@ pub async fn receive(
             Err(cause) => errors.push(Rejection::new(&text, &cause)),
         }
     }
-    let jobs = service.submit_images(&orders).await?.iter().map(JobView::of_submission).collect();
+    let jobs = service.submit_admissible(&orders).await?.iter().map(JobView::of_submission).collect();
     Ok((StatusCode::ACCEPTED, Json(Jobs { jobs, errors })))
 }

@@ -16,6 +16,7 @@ use tokio::task::block_in_place;
 use super::api::accepted;
 use super::{ApiError, Service, Shared};
 use crate::http::header_text;
+use crate::ledger::admission::Submission;
 use crate::model::{Digest, DigestWriter, MIB, Moment, Target};
 use crate::scanner::secrets;
 
@@ -45,7 +46,8 @@ pub async fn submit(
         return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, advice));
     }
     let Upload { name, platform, lane, scanners } = upload?.0;
-    let wishes = service.wishes(platform.as_deref(), lane.as_deref(), scanners.map(|names| vec![names]))?;
+    let scanners = scanners.map(|names| vec![names]);
+    let wishes = Submission { platform, lane, scanners, ..Submission::default() }.wishes(&service.scanners)?;
     let name = name.unwrap_or_else(|| "upload".to_owned());
     if name.is_empty()
         || name.len() > LONGEST_NAME
