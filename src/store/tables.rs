@@ -124,6 +124,16 @@ pub struct Ready {
     pub job: JobId,
 }
 
+impl Ready {
+    pub fn of(job: &Job) -> Self {
+        Self { lane: job.order.lane, registry: job.order.registry.clone(), job: job.id }
+    }
+
+    pub fn key(&self) -> (Lane, String, JobId) {
+        (self.lane, self.registry.clone(), self.job)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Parked {
     pub owner: Option<OwnerId>,
