@@ -2,6 +2,7 @@
 
 pub mod advisories;
 pub mod cache;
+pub mod experiment;
 mod findings;
 pub mod job;
 mod packages;
