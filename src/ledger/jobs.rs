@@ -42,8 +42,8 @@ impl Books<'_> {
             JobState::Queued if owner.is_some() => park(Moment(0)),
             JobState::Deferred { until, .. } => park(until),
             JobState::Queued => {
-                let ready = Ready { lane: job.order.lane, registry: job.order.registry.clone(), job: id };
-                self.data.set(READY, &(ready.lane, ready.registry.clone(), id), is_present.then_some(&ready))
+                let ready = Ready::of(job);
+                self.data.set(READY, &ready.key(), is_present.then_some(&ready))
             }
             JobState::Running { owner, until, .. } => {
                 self.data.set(RUNNING, &id, is_present.then_some(&Running { owner, until, job: id }))
