@@ -49,6 +49,11 @@ fn print_json(view: &impl Serialize) -> Result<()> {
     checked(written.and_then(|()| writeln!(output)).and_then(|()| output.flush()))
 }
 
+/// For a file's content, which goes out byte for byte.
+pub fn print_text(text: &str) -> Result<()> {
+    checked(io::stdout().write_all(text.as_bytes()))
+}
+
 fn checked(written: io::Result<()>) -> Result<()> {
     match written {
         // The reader has seen enough, and the exit code still tells the verdict.
@@ -67,15 +72,20 @@ impl Setup {
 
     pub fn print_reports(&self, reports: &Reports) -> Result<Exit> {
         match self.format {
-            Format::Text | Format::Json => self.print(reports),
             Format::Sarif => print_json(&sarif(reports, &std::env::current_dir()?)),
             Format::Cyclonedx => print_json(&sbom::cyclonedx(reports)),
             Format::Spdx => print_json(&sbom::spdx(reports)),
+            _ => self.print(reports),
         }?;
-        Ok(match complain_of(&reports.errors) {
-            _ if reports.count(State::Denied) > 0 => Exit::Denied,
-            Exit::Fine if reports.count(State::Quarantined) > 0 => Exit::Quarantined,
-            exit => exit,
-        })
+        Ok(conclude(&reports.errors, |state| reports.count(state) > 0))
+    }
+}
+
+/// Complains of the errors, and gives the exit code. `has` tells whether any verdict is in a state.
+pub fn conclude(errors: &[Rejection], has: impl Fn(State) -> bool) -> Exit {
+    match complain_of(errors) {
+        _ if has(State::Denied) => Exit::Denied,
+        Exit::Fine if has(State::Quarantined) => Exit::Quarantined,
+        exit => exit,
     }
 }
