@@ -1,7 +1,181 @@
--- Every row of the data file, byte for byte. `restore` reads nothing else.
+-- One row: whose mirror this is, and how far it has got.
+CREATE TABLE mirror_state (
+    origin bigint NOT NULL DEFAULT 0,
+    deliveries bigint NOT NULL DEFAULT 0,
+    nonce bigint NOT NULL DEFAULT 0,
+    written_by text NOT NULL DEFAULT '',
+    written_at timestamptz NOT NULL DEFAULT now(),
+    -- A later migration may add a typed table, which only a whole copy fills.
+    schema_version bigint NOT NULL DEFAULT 0,
+    row_count bigint NOT NULL DEFAULT 0
+);
+INSERT INTO mirror_state DEFAULT VALUES;
+
+-- Every row of the data file, byte for byte. `restore` reads no other table's rows.
 CREATE TABLE stored_rows (
     table_name text COLLATE "C" NOT NULL,
     key bytea NOT NULL,
-    value bytea NOT NULL,
-    PRIMARY KEY (table_name, key)
+    value bytea NOT NULL
+);
+-- A B-tree would refuse a long key. For the same reason, no text from an artifact is indexed below.
+CREATE INDEX ON stored_rows USING hash (key);
+
+-- The rest is derived from those rows, for people to query. `source_key` is the key of the row that one came from.
+
+CREATE TABLE jobs (
+    id bigint PRIMARY KEY,
+    target text NOT NULL,
+    platform text,
+    registry text NOT NULL,
+    lane text NOT NULL,
+    scanners text[] NOT NULL,
+    state text NOT NULL,
+    reason text,
+    submitted_at timestamptz NOT NULL,
+    ended_at timestamptz,
+    digest text,
+    verdict text,
+    source_key bytea NOT NULL
+);
+CREATE INDEX ON jobs (source_key);
+
+CREATE TABLE invocations (
+    job bigint NOT NULL,
+    scanner text NOT NULL,
+    input text,
+    source text NOT NULL,
+    outcome text NOT NULL,
+    result text,
+    attempts bigint NOT NULL,
+    last_error text,
+    source_key bytea PRIMARY KEY
+);
+CREATE INDEX ON invocations (job);
+
+CREATE TABLE results (
+    id text PRIMARY KEY,
+    scanner text NOT NULL,
+    fingerprint text NOT NULL,
+    input text,
+    role text,
+    job bigint NOT NULL,
+    ran_at timestamptz NOT NULL,
+    seconds double precision NOT NULL,
+    bytes bigint NOT NULL,
+    outcome text NOT NULL,
+    findings bigint NOT NULL,
+    packages bigint NOT NULL,
+    source_key bytea NOT NULL
+);
+CREATE INDEX ON results (source_key);
+
+-- One row for each artifact. The next four tables hold the rest of its report, and join on `job`.
+CREATE TABLE verdicts (
+    target text NOT NULL,
+    platform text,
+    registry text NOT NULL,
+    digest text,
+    state text NOT NULL,
+    reasons text[] NOT NULL,
+    job bigint NOT NULL,
+    decided_at timestamptz NOT NULL,
+    source_key bytea PRIMARY KEY
+);
+CREATE INDEX ON verdicts (job);
+CREATE INDEX ON verdicts (digest);
+
+CREATE TABLE findings (
+    job bigint NOT NULL,
+    number bigint NOT NULL,
+    id text NOT NULL,
+    scanner text NOT NULL,
+    code text NOT NULL,
+    rule text NOT NULL,
+    title text NOT NULL,
+    severity text NOT NULL,
+    effect text NOT NULL,
+    is_waived boolean NOT NULL,
+    purl text,
+    key_check text,
+    preview text,
+    secret_sha256 text,
+    aliases text[],
+    fixed_in text,
+    cvss_score real,
+    license text,
+    evidence jsonb,
+    source_key bytea NOT NULL
+);
+CREATE INDEX ON findings (source_key);
+CREATE INDEX ON findings (job);
+CREATE INDEX ON findings (id);
+
+CREATE TABLE locations (
+    job bigint NOT NULL,
+    -- The finding's `number`.
+    number bigint NOT NULL,
+    path text NOT NULL,
+    line bigint NOT NULL,
+    byte_column bigint NOT NULL,
+    layer text,
+    layer_position bigint,
+    in_final_image boolean NOT NULL,
+    source_key bytea NOT NULL
+);
+CREATE INDEX ON locations (source_key);
+CREATE INDEX ON locations (job);
+
+CREATE TABLE packages (
+    job bigint NOT NULL,
+    purl text NOT NULL,
+    name text NOT NULL,
+    version text NOT NULL,
+    license text,
+    paths text[] NOT NULL,
+    source_key bytea NOT NULL
+);
+CREATE INDEX ON packages (source_key);
+CREATE INDEX ON packages (job);
+
+CREATE TABLE gaps (
+    job bigint NOT NULL,
+    code text NOT NULL,
+    reason text NOT NULL,
+    path text NOT NULL,
+    layer text,
+    scanners text[] NOT NULL,
+    source_key bytea NOT NULL
+);
+CREATE INDEX ON gaps (source_key);
+
+CREATE TABLE verdict_changes (
+    number bigint PRIMARY KEY,
+    at timestamptz NOT NULL,
+    job bigint NOT NULL,
+    previous_state text,
+    state text NOT NULL,
+    reasons text[] NOT NULL,
+    source_key bytea NOT NULL
+);
+CREATE INDEX ON verdict_changes (source_key);
+
+CREATE TABLE waivers (
+    finding text NOT NULL,
+    target text,
+    reason text NOT NULL,
+    expires_at timestamptz NOT NULL,
+    granted_by text NOT NULL,
+    source_key bytea NOT NULL
+);
+CREATE INDEX ON waivers USING hash (source_key);
+
+CREATE TABLE waiver_events (
+    at timestamptz NOT NULL,
+    action text NOT NULL,
+    finding text NOT NULL,
+    target text,
+    reason text NOT NULL,
+    expires_at timestamptz NOT NULL,
+    done_by text NOT NULL,
+    source_key bytea PRIMARY KEY
 );

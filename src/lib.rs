@@ -15,6 +15,7 @@ pub mod notify;
 pub mod policy;
 pub mod postgres;
 pub mod queue;
+pub mod relay;
 pub mod report;
 pub mod sandbox;
 pub mod scanner;

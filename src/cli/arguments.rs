@@ -108,6 +108,11 @@ pub enum Command {
     /// List or check the secret rules
     #[command(subcommand)]
     Rules(super::rules::Command),
+    /// Manage the mirror in PostgreSQL
+    #[command(subcommand)]
+    Mirror(super::mirror::Command),
+    /// Rebuild an empty data directory from the mirror at --database-url
+    Restore,
     /// Print the settings in effect, and why
     ExplainConfig,
     /// Check that scanners can be confined on this machine

@@ -7,6 +7,7 @@ mod doctor;
 mod explain;
 mod foreground;
 mod inspect;
+mod mirror;
 mod output;
 mod rules;
 mod scan;
@@ -54,8 +55,9 @@ fn run(Arguments { command, common }: Arguments) -> Result<Exit> {
     let setup = Setup::new(common, &command)?;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(crate::host::cores().min(4)).enable_all().build()?;
+    let minds_the_mirror = matches!(command, Command::Serve(_) | Command::Mirror(_) | Command::Restore);
     let exit = runtime.block_on(async {
-        match command {
+        let exit = match command {
             Command::Scan(arguments) => scan::run(&setup, arguments).await,
             Command::Serve(arguments) => serve::run(&setup, &arguments).await,
             Command::Submit(arguments) => submit::run(&setup, arguments).await,
@@ -67,9 +69,12 @@ fn run(Arguments { command, common }: Arguments) -> Result<Exit> {
             Command::Advisories(command) => advisories::run(&setup, command).await,
             Command::Rules(command) => rules::run(&setup, command),
             Command::Waive(arguments) => waive::run(&setup, arguments).await,
+            Command::Mirror(command) => mirror::run(&setup, command).await,
+            Command::Restore => mirror::restore(&setup).await,
             Command::ExplainConfig => explain::run(&setup),
             Command::Doctor => doctor::run(&setup).await,
-        }
+        }?;
+        if minds_the_mirror { Ok(exit) } else { mirror::deliver_after(&setup, exit).await }
     });
     // A thread may still be waiting on a pipe or a stalled download.
     runtime.shutdown_background();

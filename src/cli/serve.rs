@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use super::arguments::Serve;
 use super::output::announce;
 use super::setup::{Secret, stop_signal};
-use super::{Exit, Setup, advisories};
+use super::{Exit, Setup, advisories, mirror};
 use crate::config::{Config, Server, ServiceRole};
 use crate::ledger::{Keep, Ledger, LocalQueue, Takes};
 use crate::model::Moment;
@@ -49,6 +49,7 @@ pub async fn run(setup: &Setup, arguments: &Serve) -> Result<Exit> {
 
     let stop = stop_signal()?.map(drop).shared();
     let (ledger, metrics) = (setup.ledger()?, Arc::new(Metrics::new(&setup.scanners)));
+    let mirror = mirror::attach(setup, &ledger).await?;
     let crew = match plan {
         Some(plan) => Some(plan.start(setup, &ledger, metrics.clone()).await?),
         None => None,
@@ -66,11 +67,14 @@ pub async fn run(setup: &Setup, arguments: &Serve) -> Result<Exit> {
         // On standard output, and whatever the log level: with port 0 it is the only way to learn the address.
         announce(&format!("listening on http://{address}"));
     }
-    let outcome = match crew {
-        Some(crew) if arguments.drain => crew.drain(setup, &ledger, stop).await,
-        Some(crew) => crew.work(setup, &ledger, Until::Stopped, stop).await,
-        None => stop.map(Ok).await,
+    let work = async {
+        match crew {
+            Some(crew) if arguments.drain => crew.drain(setup, &ledger, stop.clone()).await,
+            Some(crew) => crew.work(setup, &ledger, Until::Stopped, stop.clone()).await,
+            None => stop.clone().map(Ok).await,
+        }
     };
+    let outcome = mirror::beside(setup, mirror, stop.clone(), work).await;
     drop(finished);
     join_all(server).await;
     outcome.map(|()| Exit::Fine).inspect(|_| tracing::info!("stopped"))

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -29,6 +29,7 @@ pub struct Setup {
     pub data_dir: DataDir,
     pub format: Format,
     pub scanners: Vec<String>,
+    ledger: OnceLock<Arc<Ledger>>,
 }
 
 /// A key that the operator may supply, and that is otherwise made in the data directory.
@@ -74,11 +75,27 @@ impl Setup {
         let data_dir = DataDir::at(std::path::absolute(data_dir)?);
         let usual_level = if matches!(command, Command::Serve(_)) { LevelFilter::INFO } else { LevelFilter::ERROR };
         start_logging(common.log_format, common.log_level.unwrap_or(usual_level));
-        Ok(Self { config: Arc::new(config), config_file: common.config, data_dir, format: common.format, scanners })
+        Ok(Self {
+            config: Arc::new(config),
+            config_file: common.config,
+            data_dir,
+            format: common.format,
+            scanners,
+            ledger: OnceLock::new(),
+        })
     }
 
     pub fn ledger(&self) -> Result<Arc<Ledger>> {
-        Ok(Arc::new(Ledger::open(&self.data_dir, self.config.clone())?))
+        if let Some(ledger) = self.opened_ledger() {
+            return Ok(ledger);
+        }
+        let ledger = Arc::new(Ledger::open(&self.data_dir, self.config.clone())?);
+        Ok(self.ledger.get_or_init(|| ledger).clone())
+    }
+
+    /// None as long as the command cannot have written anything.
+    pub fn opened_ledger(&self) -> Option<Arc<Ledger>> {
+        self.ledger.get().cloned()
     }
 
     pub fn wishes(&self, selection: Selection, lane: Lane) -> Result<Wishes> {

@@ -13,6 +13,7 @@ mod jobs;
 mod lease;
 mod local_queue;
 mod rescans;
+mod restored;
 mod retention;
 mod review;
 mod rows;
@@ -76,6 +77,11 @@ impl Ledger {
 
     pub fn read(&self) -> Result<Snapshot> {
         self.store.read()
+    }
+
+    /// For the relay, which moves rows without knowing what they mean.
+    pub fn store(&self) -> &Store {
+        &self.store
     }
 
     pub fn config(&self) -> &Config {

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::Ledger;
 use crate::host::{DataDir, Presence, Slots};
 use crate::model::{Job, Lane, Moment, Pool, State};
+use crate::store::outbox::{self, LINK, Link};
 use crate::store::tables::{COUNTERS, Counter, JOBS, OPEN_SINCE, RUNNING, WEBHOOKS, WORKERS, WorkerCard};
 use crate::store::{Reader, Span};
 
@@ -19,6 +20,10 @@ pub struct Status {
     pub pools: [(Pool, usize, usize); 2],
     pub verdicts: Vec<(State, u64)>,
     pub undelivered_changes: u64,
+    /// None unless the file is mirrored.
+    pub mirror: Option<Link>,
+    /// How many commits the mirror lacks, and the age of the oldest.
+    pub outbox: (u64, Duration),
     pub now: Moment,
 }
 
@@ -53,6 +58,8 @@ impl Status {
                 .filter(|webhook| webhook.missing_since.is_none())
                 .map(|webhook| changes - webhook.delivered)
                 .sum(),
+            mirror: data.get(LINK, &())?.filter(|link| link.is_on),
+            outbox: outbox::waiting(data)?.map(|(commits, since)| (commits, now.since(since))).unwrap_or_default(),
             now,
         })
     }

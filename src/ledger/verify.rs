@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 
 use super::artifacts::current_job;
+use super::catalogue::{check_card, check_sizes, check_spread};
 use crate::model::{Digest, JobState, Outcome};
 use crate::store::tables::*;
 use crate::store::{Reader, Snapshot, Span, Table};
@@ -38,9 +39,7 @@ pub fn verify(data: &Snapshot) -> Verification {
     report.table(data, JOBS, |job| {
         let (id, order) = (job.id, &job.order);
         let is_scheduled = match job.state {
-            JobState::Queued if job.reserved_by.is_none() => {
-                data.contains(READY, &(order.lane, order.registry.clone(), id))?
-            }
+            JobState::Queued if job.reserved_by.is_none() => data.contains(READY, &Ready::of(&job).key())?,
             JobState::Queued => data.contains(PARKED, &(job.reserved_by, Default::default(), id))?,
             JobState::Deferred { until, .. } => data.contains(PARKED, &(job.reserved_by, until, id))?,
             JobState::Running { .. } => data.contains(RUNNING, &id)?,
@@ -87,6 +86,9 @@ pub fn verify(data: &Snapshot) -> Verification {
     report.table(data, WAIVERS, |_| Ok(()));
     report.table(data, WAIVER_EVENTS, |_| Ok(()));
     report.table(data, CHANGES, |_| Ok(()));
+    report.table(data, CARDS, |card| check_card(data, &card));
+    report.table(data, SPREADS, |spread| check_spread(data, &spread));
+    report.problems.extend(check_sizes(data).err().map(|problem| format!("catalogue: {problem:#}")));
     report
 }
 

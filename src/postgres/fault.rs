@@ -13,8 +13,8 @@ pub struct Fault {
 }
 
 /// The classes of error codes for a lost connection, a deadlock, a lack of resources, a shutdown and an I/O error,
-/// and the code of a server that is a standby for now.
-const PASSING: [&str; 6] = ["08", "40", "53", "57", "58", "25006"];
+/// and the codes for a standby, a session that idled and a lock that was not granted.
+const PASSING: [&str; 8] = ["08", "40", "53", "57", "58", "25006", "25P03", "55P03"];
 
 fn advice_for(code: &str) -> &'static str {
     match code {

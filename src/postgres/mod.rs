@@ -2,6 +2,7 @@
 
 mod database;
 mod fault;
+pub mod mirror;
 mod schema;
 
 pub use database::Database;

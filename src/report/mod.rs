@@ -6,6 +6,7 @@ pub mod experiment;
 mod findings;
 pub mod job;
 mod packages;
+pub mod restored;
 pub mod rules;
 mod sarif;
 pub mod sbom;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::job::JobView;
-use super::terminal::{age, counted, table};
+use super::terminal::{Plain, age, counted, table};
 use crate::ledger::Status;
 use crate::model::{Lane, Moment, Pool, State};
 
@@ -23,6 +23,20 @@ pub struct StatusView {
     pub running: Vec<JobView>,
     pub verdicts: BTreeMap<State, u64>,
     pub undelivered_webhooks: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mirror: Option<MirrorView>,
+}
+
+#[derive(Serialize)]
+pub struct MirrorView {
+    /// Without the password.
+    pub database: String,
+    pub pending_commits: u64,
+    /// The age of the oldest change that it lacks.
+    pub lag_seconds: f64,
+    pub delivered_at: Option<Moment>,
+    /// Why the last try failed.
+    pub error: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -56,6 +70,13 @@ impl StatusView {
             running: status.running.iter().map(JobView::of).collect(),
             verdicts: status.verdicts.into_iter().collect(),
             undelivered_webhooks: status.undelivered_changes,
+            mirror: status.mirror.map(|link| MirrorView {
+                database: link.database,
+                pending_commits: status.outbox.0,
+                lag_seconds: status.outbox.1.as_secs_f64(),
+                delivered_at: link.delivered.map(|(_, at)| at),
+                error: link.error,
+            }),
         }
     }
 }
@@ -74,6 +95,9 @@ impl Display for StatusView {
         if self.undelivered_webhooks > 0 {
             writeln!(formatter, "Webhook calls still to be delivered: {}.", self.undelivered_webhooks)?;
         }
+        if let Some(mirror) = &self.mirror {
+            write!(formatter, "{mirror}")?;
+        }
         let lane = |lane: &LaneView| {
             let oldest =
                 if lane.open == 0 { "-".to_owned() } else { age(Duration::from_secs_f64(lane.oldest_age_seconds)) };
@@ -89,5 +113,18 @@ impl Display for StatusView {
             table(formatter, &["JOB", "RUNNING FOR", "TARGET"], self.running.iter().take(MOST_RUNNING_SHOWN).map(job))?;
         }
         Ok(())
+    }
+}
+
+impl Display for MirrorView {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        write!(formatter, "The mirror at {} is ", Plain(&self.database))?;
+        if self.pending_commits == 0 {
+            writeln!(formatter, "up to date.")?;
+        } else {
+            let lag = age(Duration::from_secs_f64(self.lag_seconds));
+            writeln!(formatter, "{lag} behind ({}).", counted(self.pending_commits as usize, "commit"))?;
+        }
+        self.error.iter().try_for_each(|error| writeln!(formatter, "The last try failed. {}", Plain(error)))
     }
 }

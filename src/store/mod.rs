@@ -1,8 +1,11 @@
 //! The redb file, which decides everything. All processes on a data directory open it side by side.
 
 mod key;
+pub mod outbox;
+mod packed;
 pub mod tables;
 mod transaction;
+mod untyped;
 mod viewer;
 mod writer;
 
@@ -13,7 +16,9 @@ use anyhow::{Context, Result, bail, ensure};
 use redb::{Builder, CompactionError, CompactionMode, ConcurrencyMode, Database, ReadableDatabase};
 
 pub use key::{Key, Span};
+pub use packed::Packed;
 pub use transaction::{Reader, Snapshot, Table, Transaction};
+pub use untyped::StoredRow;
 pub use viewer::{Checksums, Viewer};
 
 use crate::host::DataDir;
@@ -49,7 +54,7 @@ impl DataFile {
     }
 
     fn begin_write(&self) -> Result<Transaction> {
-        Ok(Transaction::new(self.database.read().unwrap().begin_write()?))
+        Transaction::new(self.database.read().unwrap().begin_write()?)
     }
 
     /// After one I/O error, such as a full disk, a handle refuses all work.
@@ -94,12 +99,17 @@ impl Store {
 }
 
 fn check_format(snapshot: &Snapshot) -> Result<()> {
-    match snapshot.get(FORMAT, &())? {
-        Some(FORMAT_VERSION) => {}
+    ensure!(has_known_format(snapshot)? || snapshot.is_blank()?, "it is not a Tidewaiter data file");
+    Ok(())
+}
+
+/// False if it states none, and an error if it states another.
+pub fn has_known_format(data: &impl Reader) -> Result<bool> {
+    match data.get(FORMAT, &())? {
+        None => Ok(false),
+        Some(FORMAT_VERSION) => Ok(true),
         Some(version) => {
             bail!("it has format {version}, and this Tidewaiter knows format {FORMAT_VERSION}; upgrade Tidewaiter")
         }
-        None => ensure!(snapshot.is_blank()?, "it is not a Tidewaiter data file"),
     }
-    Ok(())
 }

@@ -10,6 +10,8 @@ use crate::model::{
 };
 
 pub const FORMAT: Table<(), u32> = Table::new("format");
+/// Noted only for the mirror.
+pub const IDENTITY_KEY_ID: Table<(), Digest> = Table::new("identity_key_id");
 pub const COUNTERS: Table<Counter, u64> = Table::new("counters");
 
 pub const JOBS: Table<JobId, Job> = Table::new("jobs");

@@ -1,6 +1,6 @@
 //! Typed access to the tables, the same in a snapshot and in a transaction.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
@@ -9,10 +9,11 @@ use redb::{ReadTransaction, ReadableTable, ReadableTableMetadata, TableDefinitio
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::outbox::{LINK, Touched, is_mirrored};
 use super::{Key, Span};
 use crate::model::codec;
 
-type Bytes = &'static [u8];
+pub(super) type Bytes = &'static [u8];
 
 pub struct Table<K, V> {
     pub name: &'static str,
@@ -36,7 +37,7 @@ impl<K, V> Table<K, V> {
         TableDefinition::new(self.name)
     }
 
-    fn decode(self, bytes: &[u8]) -> Result<V>
+    pub fn decode(self, bytes: &[u8]) -> Result<V>
     where
         V: DeserializeOwned,
     {
@@ -104,7 +105,7 @@ pub trait Reader {
 }
 
 /// The data as it was at one moment.
-pub struct Snapshot(ReadTransaction);
+pub struct Snapshot(pub(super) ReadTransaction);
 
 impl Snapshot {
     pub(super) fn new(transaction: ReadTransaction) -> Self {
@@ -126,8 +127,10 @@ impl Reader for Snapshot {
 }
 
 pub struct Transaction {
-    inner: WriteTransaction,
-    has_changes: Cell<bool>,
+    pub(super) inner: WriteTransaction,
+    pub(super) has_changes: Cell<bool>,
+    /// None unless the file is mirrored.
+    touched: RefCell<Option<Touched>>,
 }
 
 impl Reader for Transaction {
@@ -137,30 +140,59 @@ impl Reader for Transaction {
 }
 
 impl Transaction {
-    pub(super) fn new(inner: WriteTransaction) -> Self {
-        Self { inner, has_changes: false.into() }
+    pub(super) fn new(inner: WriteTransaction) -> Result<Self> {
+        let transaction = Self { inner, has_changes: false.into(), touched: None.into() };
+        if transaction.get(LINK, &())?.is_some_and(|link| link.is_on) {
+            transaction.touched.replace(Some(Touched::default()));
+        }
+        Ok(transaction)
+    }
+
+    fn note_change(&self, table: &str, key: &[u8]) {
+        self.has_changes.set(true);
+        if let Some(touched) = self.touched.borrow_mut().as_mut().filter(|_| is_mirrored(table)) {
+            touched.push([table.as_bytes(), key]);
+        }
+    }
+
+    pub(super) fn stop_listing(&self) {
+        self.touched.take();
     }
 
     pub fn put<K: Key, V: Serialize>(&self, table: Table<K, V>, key: &K, value: &V) -> Result<()> {
-        self.has_changes.set(true);
-        self.inner.open_table(table.definition())?.insert(key.bytes().as_slice(), codec::encode(value).as_slice())?;
+        self.put_bytes(table, key, &codec::encode(value))
+    }
+
+    pub(super) fn put_bytes<K: Key, V>(&self, table: Table<K, V>, key: &K, value: &[u8]) -> Result<()> {
+        let key = key.bytes();
+        self.note_change(table.name, &key);
+        self.inner.open_table(table.definition())?.insert(key.as_slice(), value)?;
         Ok(())
     }
 
     pub fn remove<K: Key, V>(&self, table: Table<K, V>, key: &K) -> Result<()> {
-        if self.inner.open_table(table.definition())?.remove(key.bytes().as_slice())?.is_some() {
-            self.has_changes.set(true);
+        let key = key.bytes();
+        if self.inner.open_table(table.definition())?.remove(key.as_slice())?.is_some() {
+            self.note_change(table.name, &key);
         }
         Ok(())
+    }
+
+    pub fn remove_all<K, V>(&self, table: Table<K, V>, span: &Span) -> Result<()> {
+        let Some(bounds) = span.bounds() else { return Ok(()) };
+        Ok(self.inner.open_table(table.definition())?.retain_in(bounds, |key, _| {
+            self.note_change(table.name, key);
+            false
+        })?)
     }
 
     pub fn pop_first<K, V: DeserializeOwned>(&self, table: Table<K, V>, span: &Span) -> Result<Option<V>> {
         let (mut rows, Some(bounds)) = (self.inner.open_table(table.definition())?, span.bounds()) else {
             return Ok(None);
         };
-        let Some(row) = rows.extract_if(bounds, |_, _| true)?.next() else { return Ok(None) };
-        self.has_changes.set(true);
-        table.decode(row?.1.value()).map(Some)
+        let Some((key, value)) = rows.extract_if(bounds, |_, _| true)?.next().transpose()? else { return Ok(None) };
+        self.note_change(table.name, key.value());
+        table.decode(value.value()).map(Some)
     }
 
     /// Puts the value, or removes the row if there is none.
@@ -182,6 +214,9 @@ impl Transaction {
         }
         if !self.contains(super::FORMAT, &())? {
             self.put(super::FORMAT, &(), &super::FORMAT_VERSION)?;
+        }
+        if let Some(touched) = self.touched.take().filter(|touched| !touched.0.is_empty()) {
+            self.add_to_outbox(&touched)?;
         }
         Ok(self.inner.commit()?)
     }

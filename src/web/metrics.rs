@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
@@ -90,12 +90,18 @@ impl Metrics {
         }
     }
 
-    fn text(&self, status: &StatusView) -> String {
+    /// What this process has done.
+    pub(super) fn registry(&self) -> Registry {
         let mut registry = Registry::with_prefix("tidewaiter_scan");
         registry.register("invocations", "Invocations that have landed", self.invocations.clone());
         registry.register("results_reused_bytes", "Bytes that reuse did not open", self.reused_bytes.clone());
         registry.register("job_duration_seconds", "Time of one invocation", self.invocation_seconds.clone());
         registry.register("job_total_seconds", "Time from lease to verdict", self.job_seconds.clone());
+        registry
+    }
+
+    fn with_gauges(&self, status: &StatusView) -> Registry {
+        let mut registry = self.registry();
         let mut gauge = |name: &str, help: &str, values: Vec<(Labels, f64)>| {
             let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
             for (labels, value) in values {
@@ -119,15 +125,25 @@ impl Metrics {
             "Current verdicts",
             status.verdicts.iter().map(|(state, count)| (labels!(state = state), *count as f64)).collect(),
         );
-        let undelivered = prometheus_client::metrics::gauge::ConstGauge::new(status.undelivered_webhooks);
+        let undelivered = ConstGauge::new(status.undelivered_webhooks);
         registry.register("webhooks_undelivered", "Webhook calls still to be delivered", undelivered);
-        let mut text = String::new();
-        encode(&mut text, &registry).expect("writing to a string cannot fail");
-        text
+        if let Some(mirror) = &status.mirror {
+            let (lag, pending) = (ConstGauge::new(mirror.lag_seconds), ConstGauge::new(mirror.pending_commits));
+            registry.register("mirror_lag_seconds", "Age of the oldest change that PostgreSQL lacks", lag);
+            registry.register("mirror_pending_commits", "Commits that PostgreSQL lacks", pending);
+            let failing = ConstGauge::new(u64::from(mirror.error.is_some()));
+            registry.register("mirror_failing", "1 if the last try to reach or write the mirror failed", failing);
+        }
+        registry
     }
 }
 
+pub(super) fn respond(registry: &Registry) -> impl IntoResponse + use<> {
+    let mut text = String::new();
+    encode(&mut text, registry).expect("writing to a string cannot fail");
+    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+}
+
 pub async fn page(State(service): Shared) -> Result<impl IntoResponse, ApiError> {
-    let kind = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
-    Ok((kind, service.metrics.text(&service.status()?)))
+    Ok(respond(&service.metrics.with_gauges(&service.status()?)))
 }

@@ -6,7 +6,7 @@ mod cache;
 mod commands;
 mod configuration;
 mod contract;
-mod harness;
+pub mod harness;
 mod notifications;
 mod observing;
 mod pools;

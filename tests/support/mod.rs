@@ -3,6 +3,7 @@
 pub mod archives;
 pub mod fakes;
 pub mod images;
+pub mod mirror;
 pub mod mock;
 pub mod postgres;
 pub mod registry;

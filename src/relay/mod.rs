@@ -1,0 +1,12 @@
+//! Carries the outbox to PostgreSQL, and a lost box back from it.
+
+mod batch;
+mod lineage;
+mod mirror;
+mod projection;
+mod restore;
+mod spool;
+mod typed_tables;
+
+pub use mirror::{Claim, Mirror, examine, stop_mirroring};
+pub use restore::restore;
