@@ -5,8 +5,8 @@
 use anyhow::Result;
 
 use super::projection::{Projection, TypedChanges};
+use super::projections;
 use super::spool::{PIECE_BYTES, Spool};
-use super::typed_tables::projections;
 use crate::host::DataDir;
 use crate::postgres::mirror::Delivery;
 use crate::store::outbox::Backlog;

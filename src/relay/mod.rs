@@ -10,3 +10,8 @@ mod typed_tables;
 
 pub use mirror::{Claim, Mirror, examine, stop_mirroring};
 pub use restore::restore;
+
+/// Every typed table comes from one of these.
+fn projections() -> Vec<projection::Projection> {
+    typed_tables::projections()
+}
