@@ -48,8 +48,13 @@ class Service:
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
     def processor_seconds(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return _processor_seconds(self.process.pid)
+
+
+def _processor_seconds(pid: int) -> float:
+    """Without its children's."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 class Site:
@@ -74,6 +79,18 @@ class Site:
     def json(self, *words: str | Path, exit_codes: Collection[int] = (0,)) -> Any:
         self.time(*words, "--format", "json", exit_codes=exit_codes)
         return json.loads((self._root / "stdout").read_bytes())
+
+    def own_processor_seconds(self, *words: str) -> float:
+        with (
+            self.log.open("wb") as log,
+            subprocess.Popen([self._program, *words], stderr=log, env=os.environ | self._environment) as process,
+        ):
+            # Once it is reaped, its time is mixed with its children's.
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            seconds = _processor_seconds(process.pid)
+        if process.returncode != 0:
+            raise BenchError(f"`{words[0]}` exited with {process.returncode}\n{tail(self.log.read_bytes())}")
+        return seconds
 
     def backfill(self, targets: Iterable[str | Path]) -> None:
         listing = self._root / "targets.txt"
