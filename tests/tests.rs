@@ -1,5 +1,6 @@
 //! One test binary, which drives the real program.
 
+mod history;
 mod inventory;
 mod key_checks;
 mod layers;

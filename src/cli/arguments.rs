@@ -97,6 +97,9 @@ pub enum Command {
         #[arg(long, value_name = "SECONDS")]
         timeout: Option<u32>,
     },
+    /// Follow findings through the tags of a repository
+    #[command(after_help = EXIT_CODES)]
+    History(super::history::History),
     /// Accept a finding until a date
     Waive(super::waive::Waive),
     /// Look into the stored results

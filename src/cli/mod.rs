@@ -6,6 +6,7 @@ mod cache;
 mod doctor;
 mod explain;
 mod foreground;
+mod history;
 mod inspect;
 mod mirror;
 mod output;
@@ -15,6 +16,7 @@ mod serve;
 mod setup;
 mod submit;
 mod waive;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -65,6 +67,7 @@ fn run(Arguments { command, common }: Arguments) -> Result<Exit> {
             Command::Status => inspect::status(&setup),
             Command::Why(arguments) => inspect::why(&setup, &arguments),
             Command::Wait { names, timeout } => inspect::wait(&setup, &names, timeout).await,
+            Command::History(arguments) => history::run(&setup, arguments).await,
             Command::Cache(command) => cache::run(&setup, command).await,
             Command::Advisories(command) => advisories::run(&setup, command).await,
             Command::Rules(command) => rules::run(&setup, command),

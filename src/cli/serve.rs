@@ -152,6 +152,7 @@ impl Crew {
             outcome = working => outcome?,
             never = join_all(self.couriers.iter().map(Courier::run)).then(|_| pending()) => never,
             never = advisories::keep_fresh(setup, ledger).then(|()| pending()) => never,
+            never = super::watch::keep_watching(setup, ledger), if until == Until::Stopped => never,
             never = housekeeping => never,
         }
     }
@@ -163,6 +164,10 @@ impl Crew {
         stop: impl Future<Output = ()> + Clone + Send + 'static,
     ) -> Result<()> {
         ledger.queue_due_rescans(Moment::now()).await?;
+        tokio::select! {
+            () = stop.clone() => return Ok(()),
+            () = super::watch::look_once(setup, ledger) => {}
+        }
         self.work(setup, ledger, Until::Drained, stop.clone()).await?;
         let last_chores = async {
             advisories::fetch_missing(setup, ledger).await;

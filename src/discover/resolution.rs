@@ -45,8 +45,15 @@ struct Lead {
 impl Discovery {
     /// Asks nothing yet. Each candidate costs a pull, so of more images it takes the newest, the oldest and an even spread.
     pub fn resolve(&self, repository: Repository, platform: Option<Platform>, most_candidates: usize) -> Resolution {
+        self.list(repository).resolve(platform, most_candidates)
+    }
+}
+
+impl Listing {
+    /// Goes on from the tags that are listed so far.
+    pub fn resolve(self, platform: Option<Platform>, most_candidates: usize) -> Resolution {
         let (candidates, resolved) = Default::default();
-        Resolution { listing: self.list(repository), platform, most_candidates, unread: None, candidates, resolved }
+        Resolution { listing: self, platform, most_candidates, unread: None, candidates, resolved }
     }
 }
 
@@ -72,17 +79,14 @@ impl Resolution {
     }
 
     fn leads(&mut self) -> Vec<Lead> {
-        let wanted = self.platform.clone().unwrap_or_else(Platform::of_this_machine);
+        let platform = self.platform.as_ref();
         let mut leads: BTreeMap<String, Lead> = BTreeMap::new();
         for (name, tag) in &self.listing.tags {
-            let version = match wanted.closest(tag.images.iter().map(|(platform, digest)| (platform, *digest))) {
-                Some(digest) => Version::Digest(digest),
-                None if self.platform.is_some() && !tag.images.is_empty() => {
-                    self.resolved.unusable.insert(name.clone(), format!("it has no image for {wanted}"));
-                    continue;
-                }
-                None => Version::Tag(name.clone()),
-            };
+            if tag.lacks(platform) {
+                self.resolved.unusable.insert(name.clone(), "it has no image for the platform".to_owned());
+                continue;
+            }
+            let version = tag.image_for(platform).map_or_else(|| Version::Tag(name.clone()), Version::Digest);
             let lead = leads.entry(version.to_string()).or_insert(Lead { version, tags: Vec::new(), pushed: None });
             lead.tags.push(name.clone());
             lead.pushed = lead.pushed.max(tag.pushed);

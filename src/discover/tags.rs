@@ -1,9 +1,10 @@
 //! Lists a repository's tags, a page at a time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 use url::Url;
+use wildmatch::WildMatch;
 
 use super::hub::{self, Answer};
 use super::{Discovery, Setback};
@@ -80,6 +81,18 @@ impl Listing {
         self.next == Next::Nothing
     }
 
+    /// Keeps the tags that match any of the patterns, unless they are known to be for other platforms.
+    pub fn keep(&mut self, patterns: Option<&[String]>, platform: Option<&Platform>) {
+        let patterns = patterns.map(|patterns| Vec::from_iter(patterns.iter().map(|it| WildMatch::new(it.trim()))));
+        let matches = |name: &str| patterns.as_ref().is_none_or(|patterns| patterns.iter().any(|it| it.matches(name)));
+        self.tags.retain(|name, tag| matches(name) && !tag.lacks(platform));
+    }
+
+    /// How many distinct images the tags may stand for.
+    pub fn images(&self) -> usize {
+        self.tags.iter().map(|(name, tag)| tag.digest.ok_or(name)).collect::<HashSet<_>>().len()
+    }
+
     /// Reads one more page. After a setback it can be called again.
     pub async fn advance(&mut self, discovery: &Discovery) -> Result<(), Setback> {
         self.next = match (self.repository.clone(), &self.next) {
@@ -134,6 +147,20 @@ impl Listing {
         if is_valid && signed.is_none() {
             self.tags.entry(name).or_insert(tag);
         }
+    }
+}
+
+impl Tag {
+    /// None stands for this machine's platform.
+    pub(super) fn image_for(&self, platform: Option<&Platform>) -> Option<Digest> {
+        let wanted = platform.cloned().unwrap_or_else(Platform::of_this_machine);
+        wanted.closest(self.images.iter().map(|(platform, digest)| (platform, *digest)))
+    }
+
+    /// As for a scan, a lone image will do unless a platform is asked for.
+    pub(super) fn lacks(&self, platform: Option<&Platform>) -> bool {
+        let images = self.images.iter().filter(|(platform, _)| platform.os != "unknown").count();
+        self.image_for(platform).is_none() && images > usize::from(platform.is_none())
     }
 }
 

@@ -23,6 +23,7 @@ mod status;
 mod submit;
 mod verify;
 pub mod waivers;
+mod watches;
 mod webhooks;
 mod wishes;
 

@@ -3,13 +3,15 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Dossier;
-use crate::model::{Digest, Finding, Part};
+use crate::model::{Digest, Finding, Part, Source};
 
 pub struct Sighting<'a> {
     pub scanner: &'a str,
     pub finding: &'a Finding,
     /// None where it was seen in no layer, as in the image's config.
     pub layer: Option<Digest>,
+    /// It is an earlier job's, kept because this job has no answer from the scanner.
+    pub is_carried: bool,
 }
 
 impl Dossier {
@@ -22,8 +24,13 @@ impl Dossier {
         let mut sightings = Vec::new();
         for (input, layer) in distinct.into_iter().chain([(None, None)]) {
             for row in self.rows_about(input) {
-                let scanner = &row.invocation.key.scanner;
-                sightings.extend(row.result.findings.iter().map(|finding| Sighting { scanner, finding, layer }));
+                let (scanner, is_carried) = (&row.invocation.key.scanner, row.invocation.source == Source::Carried);
+                sightings.extend(row.result.findings.iter().map(|finding| Sighting {
+                    scanner,
+                    finding,
+                    layer,
+                    is_carried,
+                }));
             }
         }
         let mut layers_by_purl: HashMap<String, Vec<Option<Digest>>> = HashMap::new();
@@ -34,7 +41,7 @@ impl Dossier {
         for (scanner, finding) in self.package_findings() {
             let layers = finding.package.as_ref().and_then(|package| layers_by_purl.get(&package.purl));
             let layers = layers.map_or(&[None][..], Vec::as_slice);
-            sightings.extend(layers.iter().map(|&layer| Sighting { scanner, finding, layer }));
+            sightings.extend(layers.iter().map(|&layer| Sighting { scanner, finding, layer, is_carried: false }));
         }
         sightings
     }

@@ -15,6 +15,7 @@ pub mod status;
 mod terminal;
 mod text;
 mod text_findings;
+pub mod timeline;
 pub mod waivers;
 
 pub use findings::{DetailView, FindingView, LocationView};

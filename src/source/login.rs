@@ -24,7 +24,7 @@ pub struct Login {
 
 /// Where no credentials can be had, a public image still can be.
 fn credentials(host: &str) -> (Option<DockerCredential>, String) {
-    use CredentialRetrievalError::{ConfigNotFound, HelperFailure, NoCredentialConfigured};
+    use CredentialRetrievalError::{ConfigNotFound, ConfigReadError, HelperFailure, NoCredentialConfigured};
     let credential = match host {
         // Other tools file it under its name.
         ImageReference::DOCKER_HUB => {
@@ -34,7 +34,10 @@ fn credentials(host: &str) -> (Option<DockerCredential>, String) {
     };
     let note = match credential {
         Ok(credential) => return (Some(credential), "with the credentials from Docker's configuration".to_owned()),
-        Err(ConfigNotFound | NoCredentialConfigured) => format!("without credentials; try `docker login {host}`"),
+        // A file that is not there counts as one that cannot be read.
+        Err(ConfigNotFound | ConfigReadError | NoCredentialConfigured) => {
+            format!("without credentials; try `docker login {host}`")
+        }
         // What a helper prints may be the secret itself.
         Err(HelperFailure { helper, .. }) => format!("without credentials, because {helper} gave none"),
         Err(error) => format!("without credentials, because Docker's configuration gave none: {error}"),

@@ -49,6 +49,9 @@ pub const RESCANS: Table<(String, Moment, Digest), Artifact> = Table::new("resca
 /// The decided jobs for each subject digest, under whichever name, by when they were decided.
 pub const SUBJECTS: Table<(Digest, Moment, JobId), JobId> = Table::new("subjects");
 
+/// What each watched artifact stood for when it was last queued. A watch that has had its first look has a row too.
+pub const WATCHED: Table<Digest, Option<Digest>> = Table::new("watched");
+
 /// By their own hash.
 pub const ASSESSMENTS: Table<Digest, Assessment> = Table::new("assessments");
 pub const ASSESSMENT_USES: Table<(Digest, JobId), JobId> = Table::new("assessment_uses");

@@ -2,6 +2,7 @@
 
 pub mod archives;
 pub mod fakes;
+pub mod hub;
 pub mod images;
 pub mod mirror;
 pub mod mock;

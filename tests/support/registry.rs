@@ -3,12 +3,14 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
+use base64::Engine;
 use reqwest::{Client, Method, Response};
 use serde_json::json;
 use tempfile::TempDir;
 use tidewaiter::model::Digest;
 
 use super::images::Image;
+use super::site::Site;
 
 #[derive(Default)]
 pub struct Options {
@@ -23,7 +25,7 @@ pub struct Registry {
     pub host: String,
     login: Option<(String, String)>,
     server: Child,
-    _storage: TempDir,
+    storage: TempDir,
 }
 
 impl Registry {
@@ -57,7 +59,27 @@ impl Registry {
         let mut command = Command::new("docker-registry");
         command.arg("serve").arg(file).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut server = command.spawn().expect("tests/run installs docker-registry");
-        Self { host: announced_address(&mut server), login, server, _storage: storage }
+        Self { host: announced_address(&mut server), login, server, storage }
+    }
+
+    /// Like `push`, but straight into its storage, which is far quicker and tells nobody.
+    pub fn stock(&self, name: &str, image: &Image) {
+        let (repository, tag) = name.split_once(':').unwrap();
+        let write = |path: String, bytes: &[u8]| {
+            let path = self.storage.path().join("docker/registry/v2").join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, bytes)).unwrap();
+        };
+        let link = |place: String, digest: Digest| {
+            write(format!("repositories/{repository}/{place}/link"), digest.to_string().as_bytes());
+        };
+        let keep = |folder: &str, bytes: &[u8]| {
+            let (digest, hex) = (Digest::of(bytes), Digest::of(bytes).hex());
+            write(format!("blobs/sha256/{}/{hex}/data", &hex[..2]), bytes);
+            link(format!("{folder}/sha256/{hex}"), digest);
+        };
+        image.blobs.values().for_each(|blob| keep("_layers", blob));
+        image.manifests.iter().for_each(|manifest| keep("_manifests/revisions", manifest.to_string().as_bytes()));
+        link(format!("_manifests/tags/{tag}/current"), image.digest());
     }
 
     /// `name` is like `shop/app:v1`. Gives the reference that pulls the image.
@@ -89,6 +111,12 @@ impl Registry {
         });
         format!("{}/{name}", self.host)
     }
+}
+
+/// As `docker login` would.
+pub fn log_in(site: &Site, host: &str, user: &str, password: &str) {
+    let auth = base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"));
+    site.write("home/.docker/config.json", json!({"auths": {host: {"auth": auth}}}).to_string());
 }
 
 /// Reads the log until it names the port, and throws the rest away.

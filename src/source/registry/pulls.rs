@@ -24,7 +24,8 @@ impl Repository {
         version: &Version,
         refused: fn(String) -> ScanError,
     ) -> Result<(Digest, Manifest), ScanError> {
-        if !self.receipts.are_kept() {
+        let (host, standing) = (&self.image.host, || self.limits.of(&self.image.host));
+        if !self.receipts.are_kept() && host != ImageReference::DOCKER_HUB {
             return self.pull(version, refused).await;
         }
         let digest = match version {
@@ -35,7 +36,6 @@ impl Repository {
         if let Some(known) = digest.and_then(|digest| Some((digest, self.receipts.read(digest)?))) {
             return Ok(known);
         }
-        let (host, standing) = (&self.image.host, || self.limits.of(&self.image.host));
         if matches!(version, Version::Digest(_)) && standing().allowance.is_none_or(|it| it.remaining == 0) {
             self.peek(version).await?;
         }
@@ -79,7 +79,12 @@ impl Repository {
         version: &Version,
         refused: fn(String) -> ScanError,
     ) -> Result<Response, ScanError> {
-        self.ask(method, &self.url(&format!("manifests/{version}")), MANIFEST_TYPES, "image", refused).await
+        let response =
+            self.ask(method, &self.url(&format!("manifests/{version}")), MANIFEST_TYPES, "image", refused).await;
+        if self.limits.of(&self.image.host).allowance.is_some() {
+            self.receipts.start_keeping();
+        }
+        response
     }
 }
 
@@ -107,6 +112,11 @@ impl Receipts {
         self.folder.as_ref().is_some_and(|folder| folder.is_dir())
     }
 
+    /// If this fails, so does the first write, which says so.
+    fn start_keeping(&self) {
+        let _ = self.folder.as_ref().map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder));
+    }
+
     fn name(&self, digest: Digest) -> String {
         Digest::of_value(&(&self.repository, digest)).hex()
     }
@@ -118,7 +128,6 @@ impl Receipts {
     /// A file that a crash cuts short is no JSON, and so counts as missing.
     fn write(&self, digest: Digest, manifest: &Manifest) -> io::Result<()> {
         let Some(folder) = &self.folder else { return Ok(()) };
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         fs::write(folder.join(self.name(digest)), serde_json::to_vec(manifest)?)?;
         // A sixteenth of the writes is often enough.
         if digest.0[0] < 16 {
