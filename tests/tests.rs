@@ -6,6 +6,7 @@ mod key_checks;
 mod layers;
 mod malware;
 mod mirror;
+mod packages;
 mod providers;
 mod scan;
 mod secrets;

@@ -10,7 +10,7 @@ use crate::model::{Lane, Platform};
 const EXIT_CODES: &str =
     "Exit codes: 0 allowed or warned; 1 denied; 2 wrong usage, configuration or target; 3 quarantined.";
 const TARGETS: &str = "A file, directory, package, saved image or OCI layout; oci:PATH:TAG; an image reference; \
-    docker:NAME for the local docker or podman; - for standard input";
+    npm:, pypi: or cargo:NAME[@VERSION]; docker:NAME for the local docker or podman; - for standard input";
 
 #[derive(Parser)]
 #[command(version, about, after_help = EXIT_CODES)]
@@ -134,8 +134,11 @@ pub struct Selection {
 
 #[derive(Args)]
 pub struct Scan {
-    #[arg(required = true, value_name = "TARGET", help = TARGETS)]
+    #[arg(required_unless_present = "deps", value_name = "TARGET", help = TARGETS)]
     pub targets: Vec<OsString>,
+    /// Fetch and scan every package that this lock file pins
+    #[arg(long, value_name = "LOCKFILE")]
+    pub deps: Vec<PathBuf>,
     #[command(flatten)]
     pub selection: Selection,
     /// Fail only on findings that this other target, such as the base image, does not have

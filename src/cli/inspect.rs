@@ -35,14 +35,17 @@ pub async fn wait(setup: &Setup, names: &Names, timeout: Option<u32>) -> Result<
     }
     let artifacts: Vec<_> = names.targets.iter().filter_map(|typed| artifact(typed, names).ok()).collect();
     let patience = Duration::from_secs(timeout.unwrap_or(u32::MAX).into());
-    let waited = tokio::time::timeout(patience, until_decided(setup, &ledger, &artifacts)).await.ok().transpose()?;
+    // A hold may last a day, so it is waited out only within a timeout.
+    let deadline = Moment::now() + Duration::from_secs(timeout.unwrap_or(0).into());
+    let waited =
+        tokio::time::timeout(patience, until_decided(setup, &ledger, &artifacts, deadline)).await.ok().transpose()?;
     Ok(match setup.print_reports(&reports(&ledger.read()?, names)?)? {
         Exit::Fine if waited.is_none() => Exit::Quarantined,
         exit => exit,
     })
 }
 
-async fn until_decided(setup: &Setup, ledger: &Ledger, artifacts: &[Digest]) -> Result<()> {
+async fn until_decided(setup: &Setup, ledger: &Ledger, artifacts: &[Digest], deadline: Moment) -> Result<()> {
     let mut jobs = Vec::new();
     for artifact in artifacts {
         while !Standing::open_jobs(&ledger.read()?, *artifact)?.is_empty() {
@@ -50,7 +53,8 @@ async fn until_decided(setup: &Setup, ledger: &Ledger, artifacts: &[Digest]) -> 
         }
         jobs.extend(current_job(&ledger.read()?, *artifact)?.map(|job| job.id));
     }
-    foreground::bring_up_to_date(setup, ledger, &jobs).await
+    foreground::bring_up_to_date(setup, ledger, &jobs).await?;
+    ledger.outwait_holds(&jobs, deadline).await
 }
 
 fn artifact(typed: &OsStr, names: &Names) -> Result<Digest, String> {

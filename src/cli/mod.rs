@@ -3,6 +3,7 @@
 mod advisories;
 mod arguments;
 mod cache;
+mod dependencies;
 mod doctor;
 mod explain;
 mod foreground;
@@ -26,6 +27,7 @@ use clap::Parser;
 use crate::sandbox::probe::Probe;
 use crate::sandbox::{self, Task};
 use crate::scanner::Pass;
+use crate::scanner::inventory::ListDependencies;
 use crate::scanner::keycheck::Reread;
 use crate::source::Index;
 use arguments::{Arguments, Command};
@@ -45,6 +47,7 @@ pub fn main() -> ExitCode {
     match std::env::args_os().nth(1).as_ref().and_then(|first| first.to_str()) {
         Some(Pass::NAME) => sandbox::serve::<Pass>(),
         Some(Reread::NAME) => sandbox::serve::<Reread>(),
+        Some(ListDependencies::NAME) => sandbox::serve::<ListDependencies>(),
         Some(Index::NAME) => sandbox::serve::<Index>(),
         Some(Probe::NAME) => sandbox::serve::<Probe>(),
         _ => {

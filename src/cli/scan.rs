@@ -1,17 +1,19 @@
 //! `scan`: runs its targets in the foreground, and prints their verdicts.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 
 use anyhow::{Context, Result};
 
 use super::arguments::Scan;
+use super::dependencies::{Dependencies, doubt};
 use super::foreground::{self, Finished};
 use super::output::remark;
 use super::{Exit, Setup, waive};
 use crate::ledger::{Dossier, Scope, Wishes};
-use crate::model::{ImageReference, Lane, Moment, Order, Severity, Target};
+use crate::model::{ImageReference, Lane, Moment, Order, Severity, Target, Waiver};
 use crate::report::{Rejection, Report, Reports};
+use crate::scanner::inventory::Pin;
 use crate::source::{check_target, parse_target};
 
 pub fn order_for(setup: &Setup, wishes: &Wishes, typed: &OsStr) -> Result<Order, Rejection> {
@@ -22,24 +24,49 @@ pub fn order_for(setup: &Setup, wishes: &Wishes, typed: &OsStr) -> Result<Order,
     Ok(wishes.order(target.map_err(|cause| Rejection::new(&typed.to_string_lossy(), &cause))?, &setup.config))
 }
 
+/// One thing to report on.
+struct Wanted {
+    shown: String,
+    order: Result<Order, Rejection>,
+    /// What lock files say of it.
+    pins: Vec<Pin>,
+}
+
 pub async fn run(setup: &Setup, arguments: Scan) -> Result<Exit> {
     let wishes = setup.wishes(arguments.selection, Lane::FirstSeen)?;
     let waivers = waive::from_files(&arguments.waivers, Moment::now())?;
-    let names = || arguments.baseline.iter().chain(&arguments.targets);
-    let orders: Vec<_> = names().map(|typed| order_for(setup, &wishes, typed)).collect();
-    if orders.iter().all(Result::is_err) {
-        return setup.print_reports(&Reports {
-            reports: Vec::new(),
-            errors: orders.into_iter().filter_map(Result::err).collect(),
-        });
-    }
-    let Finished { ledger, jobs } = match foreground::run(setup, orders.iter().flatten().cloned().collect()).await? {
-        Ok(finished) => finished,
-        Err(signal) => return Ok(signal),
+    let mut dependencies = Dependencies::read(setup, &arguments.deps).await?;
+    let typed = arguments.baseline.iter().chain(&arguments.targets).map(|typed| Wanted {
+        shown: typed.to_string_lossy().into_owned(),
+        order: order_for(setup, &wishes, typed),
+        pins: Vec::new(),
+    });
+    let locked = std::mem::take(&mut dependencies.pinned).into_iter().map(|(coordinate, pins)| Wanted {
+        shown: coordinate.to_string(),
+        order: Ok(wishes.order(Target::Package(coordinate), &setup.config)),
+        pins,
+    });
+    let wanted: Vec<_> = typed.chain(locked).collect();
+    let orders: Vec<_> = wanted.iter().filter_map(|it| it.order.as_ref().ok()).cloned().collect();
+    let mut reports = if orders.is_empty() {
+        Reports { errors: wanted.into_iter().filter_map(|it| it.order.err()).collect(), ..Reports::default() }
+    } else {
+        match foreground::run(setup, orders).await? {
+            Ok(finished) => reports(wanted, finished, &waivers, arguments.baseline.is_some())?,
+            Err(signal) => return Ok(signal),
+        }
     };
-    let (data, mut jobs, mut reports) = (ledger.read()?, jobs.into_iter(), Reports::default());
-    let mut baseline = HashMap::new();
-    for (index, (typed, order)) in names().zip(orders).enumerate() {
+    if !arguments.deps.is_empty() {
+        dependencies.account_for_the_rest(&mut reports);
+    }
+    setup.print_reports(&reports)
+}
+
+/// The baseline comes first, if there is one.
+fn reports(wanted: Vec<Wanted>, finished: Finished, waivers: &[Waiver], has_baseline: bool) -> Result<Reports> {
+    let (data, mut jobs) = (finished.ledger.read()?, finished.jobs.into_iter());
+    let (mut reports, mut baseline) = (Reports::default(), HashMap::new());
+    for (index, Wanted { shown, order, pins }) in wanted.into_iter().enumerate() {
         let outcome = match order {
             Ok(order) => {
                 let (job, now) = (jobs.next().expect("each order has a job"), Moment::now());
@@ -47,16 +74,18 @@ pub async fn run(setup: &Setup, arguments: Scan) -> Result<Exit> {
                 let mut dossier = dossier.context("the job was pruned before it was read")?;
                 dossier.excuses.add_waivers(waivers.iter().cloned(), &order.target, now);
                 dossier.excuses.set_baseline(baseline.clone());
-                report(&typed.to_string_lossy(), &dossier)
+                let scanned = dossier.job.decision().and_then(|decision| decision.subject.publication.as_ref());
+                let doubts: BTreeSet<_> = pins.iter().filter_map(|pin| doubt(pin, scanned?)).collect();
+                report(&shown, &dossier).map(|report| doubts.into_iter().fold(report, Report::with_gap))
             }
             Err(rejection) => Err(rejection),
         };
         match outcome {
-            Ok(report) if index == 0 && arguments.baseline.is_some() => baseline = as_baseline(report),
+            Ok(report) if index == 0 && has_baseline => baseline = as_baseline(report),
             outcome => reports.add(outcome),
         }
     }
-    setup.print_reports(&reports)
+    Ok(reports)
 }
 
 /// What a baseline could not read excuses nothing, so its gaps only make the verdicts stricter.

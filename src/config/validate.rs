@@ -83,6 +83,7 @@ impl Config {
 }
 
 fn check_policy(policy: &Policy, scanners: &[String]) -> Result<()> {
+    within("min_age_secs", policy.min_age_secs, 0, 100 * YEAR)?;
     within("rescan.interval_secs", policy.rescan.interval_secs, 0, 100 * YEAR)?;
     for entry in policy.block_list.iter().filter(|entry| entry.starts_with("sha256:") && !entry.contains('*')) {
         entry.parse::<Digest>().map_err(|cause| anyhow!("block_list entry `{entry}`: {cause}"))?;

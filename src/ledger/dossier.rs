@@ -34,6 +34,7 @@ pub struct Row {
 pub struct Dossier {
     pub job: Job,
     pub scope: Scope,
+    pub(super) read_at: Moment,
     /// Sorted by input.
     rows: Vec<Row>,
     /// The config's, and those of the layers from the lowest one that holds anything of interest.
@@ -61,8 +62,18 @@ impl Dossier {
         now: Moment,
     ) -> Result<Self> {
         let (rows, outlines, installed, licence_findings, key_checks, excuses) = Default::default();
-        let mut dossier =
-            Self { job, scope, rows, outlines, installed, assessment, licence_findings, key_checks, excuses };
+        let mut dossier = Self {
+            job,
+            scope,
+            read_at: now,
+            rows,
+            outlines,
+            installed,
+            assessment,
+            licence_findings,
+            key_checks,
+            excuses,
+        };
         let Some(subject) = dossier.job.decision().map(|decision| decision.subject.clone()) else { return Ok(dossier) };
         for invocation in data.all(INVOCATIONS, &Span::under(&dossier.job.id))? {
             let scanner = &invocation.key.scanner;
@@ -74,6 +85,9 @@ impl Dossier {
         dossier.raise_live_keys();
         dossier.outlines = dossier.read_outlines(data, &subject)?;
         dossier.installed = dossier.stack_inventories(&subject);
+        if let Some(publication) = subject.publication.as_ref().filter(|_| dossier.has_answer_from(INVENTORY)) {
+            publication.add_to(&mut dossier.installed);
+        }
         let packages = dossier.installed.iter().map(|installed| &installed.package);
         dossier.licence_findings = licence::findings(packages, &dossier.assessment.policy.licenses);
         dossier.excuses.add_waivers(data.all(WAIVERS, &Span::all())?, &dossier.job.order.target, now);
@@ -180,6 +194,6 @@ impl Dossier {
             is_pending: decision.failure.is_none() && !required.iter().all(|scanner| self.has_answer_from(scanner)),
             is_block_listed: verdict::is_block_listed(&self.job.order, &decision.subject, policy),
         };
-        Some(verdict::judge(&evidence, policy, |finding| self.excuses.code_for(finding)))
+        Some(self.weigh_age(verdict::judge(&evidence, policy, |finding| self.excuses.code_for(finding))))
     }
 }

@@ -9,6 +9,7 @@ pub mod cache;
 pub mod catalogue;
 mod dossier;
 mod fold;
+mod holds;
 mod jobs;
 mod lease;
 mod local_queue;

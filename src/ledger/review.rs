@@ -57,6 +57,7 @@ impl Ledger {
     /// Gives how many verdicts changed. Cut short, it starts over next time.
     pub async fn review_if_stale(&self, now: Moment) -> Result<usize> {
         self.expire_waivers(now).await?;
+        self.lift_holds(now).await?;
         let advisories = Advisories::open(self.data_dir());
         let edition = (advisories.edition(), self.read()?.get(COUNTERS, &Counter::WaiverEvents)?.unwrap_or(0));
         if self.read()?.get(REVIEWED, &())? == Some(edition) {
@@ -142,6 +143,7 @@ impl Books<'_> {
         for feed in assessment.vulnerabilities.iter().flat_map(|matches| &matches.missing) {
             self.data.put(WANTED_FEEDS, feed, feed)?;
         }
+        self.note_hold(job, &assessment.policy)?;
         self.data.put(ASSESSMENT_USES, &(digest, job.id), &job.id)
     }
 

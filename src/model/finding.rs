@@ -33,7 +33,16 @@ pub enum Code {
     DormantRelease,
     ProvenanceRemoved,
     Yanked,
+    ProvenanceMissing,
+    RepositoryMissing,
+    RepositoryArchived,
+    RepositoryUnchecked,
+    TagMissing,
+    SocketAlert,
+    LockMismatch,
+    LockUnchecked,
     MinAgeNotMet,
+    AgeUnknown,
     ScanPending,
     ScanIncomplete,
     ScannerError,
@@ -48,7 +57,7 @@ pub enum Code {
 impl Code {
     /// Some gaps are part of a finished answer: nothing that the user does would close them.
     pub fn is_a_finished_answer(self) -> bool {
-        matches!(self, Self::ArchiveUnopened | Self::MetadataUnreadable | Self::NotMatched)
+        matches!(self, Self::ArchiveUnopened | Self::MetadataUnreadable | Self::NotMatched | Self::LockUnchecked)
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod assessment;
 mod catalogue;
+mod checksum;
 pub mod codec;
+mod coordinate;
 mod digest;
 mod finding;
 mod job;
@@ -13,6 +15,7 @@ mod outline;
 mod package;
 mod purl;
 mod reference;
+mod release;
 mod repository;
 mod result;
 mod settings;
@@ -25,6 +28,8 @@ mod waiver;
 
 pub use assessment::{Assessment, Matches};
 pub use catalogue::{Activity, AffectedVersion, BySeverity, Card, Description, Occurrence, Shelf, Spread};
+pub use checksum::{Algorithm, Checksum};
+pub use coordinate::{Coordinate, PackageKind};
 pub use digest::{Digest, DigestWriter};
 pub use finding::{
     Code, Detail, FilePath, Finding, Gap, Identity, Location, Quote, Secret, Severity, Vulnerability, Wrapping,
@@ -36,6 +41,7 @@ pub use moment::Moment;
 pub use outline::{Effect, HardLink, Mark, Outline, PathKey};
 pub use package::{Distribution, Ecosystem, Installed, Inventory, Package, PackageName};
 pub use reference::{ImageReference, Platform, Version};
+pub use release::{Edition, History, Link, Publication, Release, ReleaseFile};
 pub use repository::{Candidate, Layer, PullAllowance, Repository, SelectionReason};
 pub use result::{Invocation, Outcome, ResultId, ReuseKey, Run, ScanError, ScanResult, Source};
 pub use settings::{Limits, Memory, Mode, OnScannerError, Policy, Rescan, Retries};

@@ -45,7 +45,10 @@ pub struct Policy {
     pub scanner_error: OnScannerError,
     /// Digests, and patterns over targets' full names.
     pub block_list: Vec<String>,
+    /// How old a registry's package must be. Zero means any age.
+    pub min_age_secs: u64,
     pub deny_install_hooks: bool,
+    pub require_provenance: bool,
     pub licenses: Licences,
     pub rescan: Rescan,
 }
@@ -58,7 +61,9 @@ impl Default for Policy {
             max_severity: Severity::High,
             scanner_error: OnScannerError::Quarantine,
             block_list: Vec::new(),
+            min_age_secs: 86_400,
             deny_install_hooks: false,
+            require_provenance: false,
             licenses: Licences::default(),
             rescan: Rescan::default(),
         }

@@ -1,14 +1,16 @@
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
+use super::{Digest, Publication};
 
 /// What a target turned out to be: the inputs that it is made of.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subject {
     /// A directory has none.
     pub digest: Option<Digest>,
-    /// An image's config, then its layers from the base up.
+    /// An image's config, then its layers from the base up. A release's files, by name.
     pub parts: Vec<Part>,
+    /// Of a package that came from a registry.
+    pub publication: Option<Publication>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +42,10 @@ pub enum Role {
     /// A lone file that is no archive, with its base name.
     File(String),
     Directory,
+    /// All of an image's layers, stacked for an outside tool. It is no part of a subject.
+    Stack,
+    /// The packages of the whole target, listed for an outside tool. It is no part of a subject.
+    Sbom,
 }
 
 impl Role {
@@ -50,6 +56,8 @@ impl Role {
             Self::Archive => "archive",
             Self::File(_) => "file",
             Self::Directory => "directory",
+            Self::Stack => "image",
+            Self::Sbom => "sbom",
         }
     }
 }

@@ -3,7 +3,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, ImageReference, Version};
+use super::{Coordinate, Digest, ImageReference, Version};
 
 /// Where the bytes to scan come from. Paths are absolute.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,7 @@ pub enum Target {
         digest: Digest,
         name: String,
     },
+    Package(Coordinate),
 }
 
 impl Target {
@@ -51,6 +52,7 @@ impl fmt::Display for Target {
             Self::Engine(name) => write!(formatter, "docker:{name}"),
             Self::Stream { path: None, .. } => formatter.write_str("-"),
             Self::Upload { digest, name } => write!(formatter, "upload:{name}@{digest}"),
+            Self::Package(coordinate) => coordinate.fmt(formatter),
         }
     }
 }

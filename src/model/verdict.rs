@@ -26,9 +26,13 @@ pub struct Verdict {
 impl Verdict {
     /// Quarantines it for this reason, unless it is denied anyway.
     pub fn hold_for(&mut self, code: Code) {
+        self.worsen_to(State::Quarantined, code);
+    }
+
+    pub fn worsen_to(&mut self, state: State, code: Code) {
         self.reasons.retain(|reason| *reason != code);
-        self.reasons.insert(if self.state == State::Denied { self.reasons.len() } else { 0 }, code);
-        self.state = self.state.max(State::Quarantined);
+        self.reasons.insert(if self.state > state { self.reasons.len() } else { 0 }, code);
+        self.state = self.state.max(state);
     }
 }
 

@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use wildmatch::WildMatch;
 
 use crate::model::{
-    Code, Detail, Finding, Gap, Mode, OnScannerError, Order, Policy, Severity, State, Subject, Verdict,
+    Code, Coordinate, Detail, Finding, Gap, Mode, OnScannerError, Order, Policy, Publication, Severity, State, Subject,
+    Verdict,
 };
 
 pub struct Evidence<'a> {
@@ -65,15 +66,18 @@ fn state_of_gap(gap: &Gap, policy: &Policy) -> State {
 }
 
 pub fn matches_pattern(pattern: &str, name: &str) -> bool {
-    WildMatch::new_case_insensitive(pattern.trim()).matches(name)
+    // A package has many spellings, and its target only one.
+    let canonical = Coordinate::parse(pattern).and_then(Result::ok).map(|coordinate| coordinate.to_string());
+    WildMatch::new_case_insensitive(canonical.as_deref().unwrap_or(pattern.trim())).matches(name)
 }
 
 /// By the target's full name, its digest, or the digest of any of its parts.
 pub fn is_block_listed(order: &Order, subject: &Subject, policy: &Policy) -> bool {
     let digests = subject.parts.iter().map(|part| part.input.digest).chain([subject.digest]).flatten();
+    let of_release = subject.publication.iter().flat_map(Publication::names);
+    let mut names = digests.map(|digest| digest.to_string()).chain([order.target.to_string()]).chain(of_release);
     let matches = |name: String| policy.block_list.iter().any(|pattern| matches_pattern(pattern, &name));
-    !policy.block_list.is_empty()
-        && digests.map(|digest| digest.to_string()).chain([order.target.to_string()]).any(matches)
+    !policy.block_list.is_empty() && names.any(matches)
 }
 
 #[cfg(test)]

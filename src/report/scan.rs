@@ -1,6 +1,6 @@
 //! One target's report.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -20,6 +20,20 @@ use crate::scanner::VULNS;
 pub struct Reports {
     pub reports: Vec<Report>,
     pub errors: Vec<Rejection>,
+    /// Of `scan --deps`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    #[serde(flatten)]
+    pub states: BTreeMap<State, usize>,
+    pub errors: usize,
+    /// Entries that are directories on this machine, and so were not scanned.
+    pub directories: Vec<String>,
+    /// Entries that were scanned inside the archive of another.
+    pub bundled: Vec<String>,
 }
 
 /// A target that could not be scanned at all.
@@ -37,6 +51,9 @@ pub struct Report {
     pub path: Option<PathBuf>,
     pub digest: Option<Digest>,
     pub verdict: Verdict,
+    /// Of a package that came from a registry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<ReleaseView>,
     pub job: Option<JobId>,
     pub decided_at: Option<Moment>,
     /// A job that has been submitted since, and has given no verdict.
@@ -47,6 +64,15 @@ pub struct Report {
     pub gaps: Vec<GapView>,
     pub layers: Vec<LayerView>,
     pub packages: Vec<PackageView>,
+}
+
+#[derive(Serialize)]
+pub struct ReleaseView {
+    pub purl: String,
+    pub version: String,
+    pub published_at: Option<Moment>,
+    /// When its minimum age is met, if that is still to come.
+    pub held_until: Option<Moment>,
 }
 
 #[derive(Serialize)]
@@ -95,6 +121,12 @@ impl Reports {
         }
     }
 
+    pub fn sum_up(&mut self, directories: BTreeSet<String>, bundled: BTreeSet<String>) {
+        let states = State::ALL.into_iter().map(|state| (state, self.count(state))).collect();
+        let [directories, bundled] = [directories, bundled].map(|names| names.iter().map(|it| masked(it)).collect());
+        self.summary = Some(Summary { states, errors: self.errors.len(), directories, bundled });
+    }
+
     pub fn count(&self, state: State) -> usize {
         self.reports.iter().filter(|report| report.verdict.state == state).count()
     }
@@ -115,6 +147,12 @@ impl Report {
             path: if let Target::Path(path) = &dossier.job.order.target { Some(path.into()) } else { None },
             digest: subject.digest,
             verdict,
+            release: subject.publication.as_ref().map(|publication| ReleaseView {
+                purl: publication.package.purl(),
+                version: publication.package.version.clone(),
+                published_at: publication.published_at,
+                held_until: dossier.held_until(),
+            }),
             job: Some(dossier.job.id),
             decided_at: Some(decision.at),
             invocations: rows.iter().map(|(_, row)| InvocationView::of(row)).collect(),
@@ -142,6 +180,19 @@ impl Report {
         }
     }
 
+    /// Of something that got no job.
+    pub fn unread(target: &str, reason: &str) -> Self {
+        Self::empty(target).with_gap(Gap::of_whole_input(Code::ScanIncomplete, masked(reason)))
+    }
+
+    /// For a gap that only this command knows of, and that is in no stored verdict.
+    pub fn with_gap(mut self, gap: Gap) -> Self {
+        self.verdict.worsen_to(if gap.leaves_scan_unfinished() { State::Quarantined } else { State::Warned }, gap.code);
+        let Gap { code, reason, .. } = gap;
+        self.gaps.push(GapView { layer: None, input: None, path: String::new(), code, reason, scanners: Vec::new() });
+        self
+    }
+
     pub(super) fn has_input(&self, role: &str) -> bool {
         self.invocations.iter().any(|invocation| invocation.role == Some(role))
     }
@@ -152,6 +203,7 @@ impl Report {
             path: None,
             digest: None,
             verdict: Verdict { state: State::Quarantined, reasons: Vec::new() },
+            release: None,
             job: None,
             decided_at: None,
             later_job: None,

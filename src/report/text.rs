@@ -10,7 +10,7 @@ use crate::model::{Code, Source, State};
 
 impl Display for Reports {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> Result {
-        let is_one_of_many = self.reports.len() + self.errors.len() > 1;
+        let is_one_of_many = self.reports.len() + self.errors.len() > 1 || self.summary.is_some();
         for report in &self.reports {
             if is_one_of_many && report.verdict.state == State::Allowed && report.gaps.is_empty() {
                 report.headline(formatter)?;
@@ -18,18 +18,25 @@ impl Display for Reports {
                 write!(formatter, "{report}{}", if is_one_of_many { "\n" } else { "" })?;
             }
         }
-        if is_one_of_many {
-            let states = State::ALL.into_iter().rev().map(|state| (self.count(state), state.to_string()));
-            let counts = states.chain([(self.errors.len(), "not scanned".to_owned())]).filter(|(count, _)| *count > 0);
-            let counts: Vec<_> = counts.map(|(count, state)| format!("{count} {state}")).collect();
-            writeln!(
-                formatter,
-                "{STRONG}{} targets: {}{STRONG:#}",
-                self.reports.len() + self.errors.len(),
-                counts.join(", ")
-            )?;
+        if is_one_of_many { self.write_summary(formatter) } else { Ok(()) }
+    }
+}
+
+impl Reports {
+    fn write_summary(&self, formatter: &mut Formatter<'_>) -> Result {
+        let notes = self.summary.iter().flat_map(|summary| {
+            [("Not scanned, being local directories", &summary.directories), ("Bundled in others", &summary.bundled)]
+        });
+        for (note, names) in notes.filter(|(_, names)| !names.is_empty()) {
+            writeln!(formatter, "{note}: {}", Plain(&names.join(", ")))?;
         }
-        Ok(())
+        let states = State::ALL.into_iter().rev().map(|state| (self.count(state), state.to_string()));
+        let counts = states.chain([(self.errors.len(), "not scanned".to_owned())]).filter(|(count, _)| *count > 0);
+        let counts: Vec<_> = counts.map(|(count, state)| format!("{count} {state}")).collect();
+        match self.reports.len() + self.errors.len() {
+            0 => writeln!(formatter, "{STRONG}No dependencies to fetch{STRONG:#}"),
+            total => writeln!(formatter, "{STRONG}{}: {}{STRONG:#}", counted(total, "target"), counts.join(", ")),
+        }
     }
 }
 
@@ -37,7 +44,11 @@ impl Display for Report {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> Result {
         self.headline(formatter)?;
         for code in &self.verdict.reasons {
-            writeln!(formatter, "  {STRONG}{code}{STRONG:#}: {}", meaning(*code))?;
+            write!(formatter, "  {STRONG}{code}{STRONG:#}: {}", meaning(*code))?;
+            match self.release.as_ref().and_then(|release| release.held_until) {
+                Some(end) if *code == Code::MinAgeNotMet => writeln!(formatter, ", and is held until {end}")?,
+                _ => writeln!(formatter)?,
+            }
         }
         if let Some(job) = &self.later_job {
             writeln!(formatter, "  {}", job.progress())?;
@@ -51,7 +62,7 @@ impl Display for Report {
     }
 }
 
-pub(super) fn meaning(code: Code) -> &'static str {
+pub fn meaning(code: Code) -> &'static str {
     match code {
         Code::BlockList => "it is on the block list",
         Code::KnownMalicious => "it holds a package that is known to be malicious",
@@ -74,7 +85,16 @@ pub(super) fn meaning(code: Code) -> &'static str {
         Code::DormantRelease => "it was released after a long silence",
         Code::ProvenanceRemoved => "it has no provenance, which the version before had",
         Code::Yanked => "its publisher has withdrawn this version",
+        Code::ProvenanceMissing => "nothing attests to where it was built",
+        Code::RepositoryMissing => "its source repository is gone or private",
+        Code::RepositoryArchived => "its source repository is archived",
+        Code::RepositoryUnchecked => "it names no source repository that can be checked",
+        Code::TagMissing => "its source repository has no tag for this version",
+        Code::SocketAlert => "Socket raises an alert about a package",
         Code::MinAgeNotMet => "it is too new to be trusted yet",
+        Code::AgeUnknown => "the registry does not say when it was published, so min_age_secs cannot hold it",
+        Code::LockMismatch => "the lock file pins other bytes than the registry serves",
+        Code::LockUnchecked => "the lock file has no hash that shows it to mean the bytes that were scanned",
         Code::ScanPending => "a scanner that must answer has not yet",
         Code::ScanIncomplete => "not all of it could be read",
         Code::ScannerError => "a scanner failed",
@@ -85,7 +105,11 @@ pub(super) fn meaning(code: Code) -> &'static str {
 impl Report {
     fn headline(&self, formatter: &mut Formatter<'_>) -> Result {
         let (style, state) = (style_of_state(self.verdict.state), self.verdict.state.to_string().to_uppercase());
-        writeln!(formatter, "{style}{state}{style:#}  {STRONG}{}{STRONG:#}", Plain(&self.target))
+        write!(formatter, "{style}{state}{style:#}  {STRONG}{}{STRONG:#}", Plain(&self.target))?;
+        match self.release.as_ref().filter(|release| !self.target.ends_with(&release.version)) {
+            Some(release) => writeln!(formatter, " {}", Plain(&release.version)),
+            None => writeln!(formatter),
+        }
     }
 
     fn footer(&self, formatter: &mut Formatter<'_>) -> Result {

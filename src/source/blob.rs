@@ -12,6 +12,7 @@ use reqwest::Response;
 use tokio::sync::mpsc::{self, Receiver};
 
 use super::folder::Folder;
+use super::package::Download;
 use super::registry::Repository;
 use super::{base_name, blocking, unreadable};
 use crate::http;
@@ -36,6 +37,7 @@ pub(super) enum Origin {
     Hashed(Stretch),
     Member(Arc<Folder>, String),
     Registry(Arc<Repository>),
+    Package(Arc<Download>),
 }
 
 /// Some of a file. It is read by position, so many can share the file.
@@ -77,12 +79,20 @@ impl Blob {
         }
     }
 
+    /// Fetches a package's file ahead, so that no sandbox waits on the network. A failure shows when it is opened.
+    pub async fn prepare(&self) {
+        if let Origin::Package(download) = &self.origin {
+            let _ = download.bytes().await;
+        }
+    }
+
     pub async fn open(&self) -> Result<Feed, ScanError> {
         let (digest, size) = (self.part.input.digest, self.part.size);
         let body = match (&self.origin, digest) {
             (Origin::Hashed(stretch), _) => Body::File(stretch.clone()),
             (Origin::Member(folder, name), _) => Body::File(folder.member(name)?),
             (Origin::Registry(repository), Some(digest)) => Body::Download(download(repository.blob(digest).await?)),
+            (Origin::Package(download), _) => Body::File(download.bytes().await?),
             _ => Body::Nothing,
         };
         Ok(Feed { body, digest, size })

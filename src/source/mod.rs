@@ -7,6 +7,7 @@ mod folder;
 mod layout;
 mod login;
 mod manifest;
+mod package;
 mod registry;
 mod stream;
 mod target;
@@ -19,14 +20,17 @@ use std::sync::{Arc, Mutex};
 
 pub use archive::Index;
 pub use blob::Blob;
+pub use package::{cargo_registry_name, package_addresses};
 pub use target::{check_target, parse_name, parse_target};
 
 use crate::config::Config;
 use crate::host::{DataDir, Slots};
-use crate::model::{Digest, Job, Platform, ScanError, Subject, Target};
+use crate::model::{Digest, Job, Platform, Release, ScanError, Subject, Target};
 use crate::sandbox::Sandbox;
+use blob::Origin;
 use folder::Folder;
 use layout::Layout;
+use package::Packages;
 use registry::Registries;
 
 pub struct Sources {
@@ -35,6 +39,7 @@ pub struct Sources {
     sandbox: Arc<Sandbox>,
     sandboxes: Arc<Slots>,
     registries: Registries,
+    pub packages: Packages,
     /// A pipe can be read only once, but its job may be leased again.
     streams: Mutex<HashMap<String, Arc<File>>>,
 }
@@ -54,7 +59,16 @@ struct Choice<'a> {
 
 impl Opened {
     pub fn subject(&self) -> Subject {
-        Subject { digest: self.digest, parts: self.blobs.iter().map(|blob| blob.part.clone()).collect() }
+        let parts = self.blobs.iter().map(|blob| blob.part.clone()).collect();
+        Subject { digest: self.digest, parts, publication: self.release().map(Release::publication) }
+    }
+
+    /// What the registry said, if the target is a package.
+    pub fn release(&self) -> Option<&Release> {
+        match &self.blobs.first()?.origin {
+            Origin::Package(download) => Some(&download.release),
+            _ => None,
+        }
     }
 
     fn of_one(blob: Blob) -> Self {
@@ -64,7 +78,16 @@ impl Opened {
 
 impl Sources {
     pub fn new(config: Arc<Config>, data_dir: DataDir, sandbox: Arc<Sandbox>, sandboxes: Arc<Slots>) -> Self {
-        Self { config, data_dir, sandbox, sandboxes, registries: Registries::default(), streams: Mutex::default() }
+        let packages = Packages::new(config.clone(), data_dir.clone());
+        Self {
+            config,
+            data_dir,
+            sandbox,
+            sandboxes,
+            registries: Registries::default(),
+            packages,
+            streams: Mutex::default(),
+        }
     }
 
     pub async fn open(&self, job: &Job) -> Result<Opened, ScanError> {
@@ -73,6 +96,7 @@ impl Sources {
         let any = Choice { image: None, platform: job.order.platform.as_ref() };
         match target {
             Target::Image(image) => self.registries.open(image, any.platform, &self.config).await,
+            Target::Package(coordinate) => self.packages.open(coordinate, &job.order).await,
             Target::Path(path) => self.open_path(path.as_ref(), any).await,
             Target::Layout { path, image } => {
                 self.open_layout(path.as_ref(), Choice { image: image.as_deref(), ..any }).await

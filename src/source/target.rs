@@ -7,7 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use crate::model::{ImageReference, Target};
+use crate::model::{Coordinate, ImageReference, Target};
 use crate::unpack::is_named_as_archive;
 
 /// A path that exists wins over any other reading. One that does not may still have a verdict from earlier.
@@ -27,6 +27,8 @@ pub fn parse_target(typed: &OsStr) -> Result<Target, String> {
         parse_layout(rest)
     } else if let Some(name) = text.strip_prefix("docker:").filter(|name| is_engine_name(name)) {
         Ok(Target::Engine(name.to_owned()))
+    } else if let Some(coordinate) = Coordinate::parse(&text) {
+        coordinate.map(Target::Package)
     } else if is_spelled_as_path(&text) {
         Ok(Target::Path(resolved(path)?.into()))
     } else {
@@ -43,6 +45,8 @@ pub fn parse_name(text: &str) -> Result<Target, String> {
         Ok(Target::Layout { path: path.into(), image })
     } else if let Some((name, digest)) = text.strip_prefix("upload:").and_then(|rest| rest.rsplit_once('@')) {
         Ok(Target::Upload { digest: digest.parse()?, name: name.to_owned() })
+    } else if let Some(coordinate) = Coordinate::parse(text) {
+        coordinate.map(Target::Package)
     } else {
         let reference = text.strip_prefix("docker://").unwrap_or(text).parse::<ImageReference>();
         reference.map(Target::Image).map_err(|cause| format!("not an image reference: {cause}"))
@@ -101,6 +105,7 @@ pub fn check_target(target: &Target, is_offline: bool) -> Result<(), String> {
         Target::Image(_) if is_offline => {
             Err("no such file or directory, and --offline forbids asking a registry".to_owned())
         }
+        Target::Package(_) if is_offline => Err("--offline forbids asking a registry".to_owned()),
         Target::Stream { path: None, .. } if std::io::stdin().is_terminal() => {
             Err("standard input is a terminal; pipe an archive into it".to_owned())
         }

@@ -57,6 +57,8 @@ pub const ASSESSMENTS: Table<Digest, Assessment> = Table::new("assessments");
 pub const ASSESSMENT_USES: Table<(Digest, JobId), JobId> = Table::new("assessment_uses");
 /// The advisories' edition and the number of waiver events that all current verdicts reflect.
 pub const REVIEWED: Table<(), (Digest, u64)> = Table::new("reviewed");
+/// The jobs that are held for their package's age, by when that ends.
+pub const HOLDS: Table<(Moment, JobId), (Moment, JobId)> = Table::new("holds");
 pub const WANTED_FEEDS: Table<String, String> = Table::new("wanted_feeds");
 /// By finding and target pattern.
 pub const WAIVERS: Table<(String, Option<String>), Waiver> = Table::new("waivers");

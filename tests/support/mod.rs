@@ -6,6 +6,7 @@ pub mod hub;
 pub mod images;
 pub mod mirror;
 pub mod mock;
+pub mod packages;
 pub mod postgres;
 pub mod registry;
 pub mod site;

@@ -1,6 +1,9 @@
 //! The kinds of file that tell of packages, and how each is recognised.
 
+use anyhow::{Result, ensure};
+
 use super::readers::{binary, sbom};
+use crate::model::MIB;
 use crate::unpack::Place;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,6 +48,11 @@ pub enum Kind {
     Binary,
     Sbom,
 }
+
+pub const LARGEST_TEXT: u64 = 64 * MIB;
+/// These are parsed into a tree that is many times their size.
+const LARGEST_TOML: u64 = 16 * MIB;
+const LARGEST_DATABASE: u64 = 256 * MIB;
 
 const LOCK_FILES: [(&str, Kind); 13] = [
     ("package-lock.json", Kind::NpmLock),
@@ -152,6 +160,24 @@ impl Kind {
             (stem, "txt") if stem.contains("requirements") || parent == "requirements" => Some(Self::MaybeRequirements),
             _ => usual.map(|(_, kind)| *kind),
         }
+    }
+
+    /// Of a file that someone has said lists dependencies.
+    pub fn of_dependencies(name: &str, bytes: &[u8]) -> Option<Self> {
+        let is_text = [".txt", ".in"].iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
+        Self::of_lock([name, "", "", ""], true)
+            .or(is_text.then_some(Self::Requirements))
+            .or_else(|| sbom::is_hinted_at(bytes).then_some(Self::Sbom))
+    }
+
+    pub fn check_size(self, length: u64) -> Result<()> {
+        let largest = match self {
+            Self::RpmDatabase | Self::RpmLog => LARGEST_DATABASE,
+            Self::PythonLock | Self::CargoLock | Self::Crate => LARGEST_TOML,
+            _ => LARGEST_TEXT,
+        };
+        ensure!(length <= largest, "it is larger than {} MiB", largest / MIB);
+        Ok(())
     }
 
     pub fn nature(self) -> Nature {

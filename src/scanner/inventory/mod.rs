@@ -3,6 +3,7 @@
 //! Each file of a known [`Kind`] is read into a [`Sheet`]. When all are in, [`settle`] joins the files that
 //! complete each other, and drops those that list what is not there.
 
+mod dependencies;
 mod fields;
 mod kind;
 mod readers;
@@ -12,6 +13,9 @@ mod surroundings;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub use dependencies::{ListDependencies, Pin, Statement, Supply};
+pub use readers::os_release::distribution_in;
 
 use super::{Context, Found, Inspector};
 use crate::model::{Code, Gap, MIB, Role};

@@ -1,18 +1,14 @@
 //! What one file says, from when it is read until it is reported.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
+use super::dependencies::Pin;
 use super::kind::{Kind, Nature};
 use super::readers;
 use super::surroundings::Surroundings;
-use crate::model::{Code, Distribution, Gap, Location, MIB, Package};
+use crate::model::{Code, Distribution, FilePath, Gap, Location, Package};
 use crate::scanner::Found;
 use crate::unpack::{Cursor, WholeFile};
-
-const LARGEST_TEXT: u64 = 64 * MIB;
-/// These are parsed into a tree that is many times their size.
-const LARGEST_TOML: u64 = 16 * MIB;
-const LARGEST_DATABASE: u64 = 256 * MIB;
 
 pub struct Sheet {
     pub kind: Kind,
@@ -25,6 +21,11 @@ pub struct Sheet {
 #[derive(Default)]
 pub struct Contents {
     pub entries: Vec<Entry>,
+    /// The entries of a lock file that are no installed packages, or have no version.
+    pub unlisted: Vec<(Package, Pin)>,
+    /// The further files and the index that a requirements file names.
+    pub includes: Vec<String>,
+    pub index: Option<String>,
     pub distribution: Option<Distribution>,
     /// Of a package that another file names.
     pub licence: Option<String>,
@@ -38,6 +39,7 @@ pub struct Contents {
 pub struct Entry {
     pub package: Package,
     pub is_for_development: bool,
+    pub pin: Pin,
     position: Position,
     line: u64,
 }
@@ -68,7 +70,8 @@ impl Contents {
         if package.name.is_empty() {
             self.fault(at, "a package has no name");
         }
-        self.entries.push_mut(Entry { package, is_for_development: false, position: Position::of(at), line: 1 })
+        let (pin, position) = (Pin::default(), Position::of(at));
+        self.entries.push_mut(Entry { package, is_for_development: false, pin, position, line: 1 })
     }
 
     /// Notes damage that does not keep the rest from being read.
@@ -83,6 +86,11 @@ impl Contents {
         if let Err(error) = outcome {
             self.fault = Some(Fault { cause: format!("{error:#}"), position: None, more: 0 });
         }
+    }
+
+    pub fn complaint(&self) -> Option<String> {
+        let Fault { cause, more, .. } = self.fault.as_ref()?;
+        Some(if *more > 0 { format!("{cause} (and {more} more)") } else { cause.clone() })
     }
 
     fn number_lines(&mut self, text: &str) {
@@ -102,24 +110,24 @@ impl Contents {
     }
 
     fn read(&mut self, file: &WholeFile<'_>, kind: Kind) -> Result<()> {
-        let whole = |largest: u64| {
-            ensure!(file.length <= largest, "it is larger than {} MiB", largest / MIB);
-            Ok(file.read(0..file.length)?)
-        };
-        let bytes = match kind {
-            Kind::Binary => return readers::binary::read(file, self),
-            Kind::RpmDatabase | Kind::RpmLog => {
-                self.bytes = whole(LARGEST_DATABASE)?.into_owned();
-                return Ok(());
-            }
-            Kind::PythonLock | Kind::CargoLock | Kind::Crate => whole(LARGEST_TOML)?,
-            _ => whole(LARGEST_TEXT)?,
-        };
-        let (mut text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        if kind == Kind::Binary {
+            return readers::binary::read(file, self);
+        }
+        kind.check_size(file.length)?;
+        let bytes = file.read(0..file.length)?;
+        match kind {
+            Kind::RpmDatabase | Kind::RpmLog => self.bytes = bytes.into_owned(),
+            _ => self.read_text(&bytes, kind, &file.place.path)?,
+        }
+        Ok(())
+    }
+
+    pub fn read_text(&mut self, bytes: &[u8], kind: Kind, path: &FilePath) -> Result<()> {
+        let (mut text, ..) = encoding_rs::UTF_8.decode(bytes);
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n").into();
         }
-        let outcome = readers::read_text(kind, &text, &file.place.path, self);
+        let outcome = readers::read_text(kind, &text, path, self);
         self.number_lines(&text);
         outcome
     }
@@ -130,6 +138,9 @@ impl Sheet {
         let mut contents = Contents::default();
         let outcome = contents.read(file, kind);
         contents.note(outcome);
+        // Sheets wait in memory, and an inventory has no use for these.
+        (contents.unlisted, contents.includes) = Default::default();
+        contents.entries.iter_mut().for_each(|entry| entry.pin = Pin::default());
         Self { kind, surroundings, location: file.place.location(Cursor::START), contents }
     }
 
@@ -153,9 +164,8 @@ impl Sheet {
     }
 
     pub fn report(self, found: &mut Found<'_>) {
-        if let Some((code, Fault { cause, more, .. })) = self.code_of_damage().zip(self.contents.fault.as_ref()) {
-            let more = if *more > 0 { format!(" (and {more} more)") } else { String::new() };
-            let reason = format!("cannot read this {}: {cause}{more}", self.kind.noun());
+        if let Some((code, cause)) = self.code_of_damage().zip(self.contents.complaint()) {
+            let reason = format!("cannot read this {}: {cause}", self.kind.noun());
             found.gap(Gap { path: self.location.path.clone(), code, reason });
         }
         if let Some(distribution) = self.contents.distribution {

@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Contents, from_toml};
-use crate::model::{Ecosystem, FilePath, Package};
+use super::{Contents, Pin, Supply, from_toml};
+use crate::model::{Checksum, Ecosystem, FilePath, Package};
 
 #[derive(Deserialize)]
 struct Lock {
@@ -20,18 +20,25 @@ struct Locked {
     version: Option<String>,
     /// The workspace's own members have none.
     source: Option<String>,
+    checksum: Option<String>,
 }
 
 pub fn lock(text: &str, contents: &mut Contents) -> Result<()> {
     let lock: Lock = from_toml(text)?;
     ensure!(lock.version.is_some() || !lock.package.is_empty(), "it has no packages and no version");
     let tells_sources = lock.package.iter().any(|locked| locked.source.is_some());
-    for Locked { name, version, source } in lock.package {
-        let at = &text[name.span()];
-        match version {
+    for Locked { name, version, source, checksum } in lock.package {
+        let supply = match source.as_deref().map(|source| source.split('+').next()) {
+            Some(Some("registry" | "sparse")) => Supply::Registry,
+            Some(_) => Supply::Elsewhere,
+            None => Supply::Directory,
+        };
+        let checksums = checksum.and_then(|digits| Checksum::from_hex("sha256", &digits)).into_iter().collect();
+        let (at, pin) = (&text[name.span()], Pin { supply, address: source, checksums });
+        match version.map(|version| Package::new(Ecosystem::Cargo, name.get_ref(), &version)) {
             None => contents.fault(at, "a package has no version"),
-            Some(_) if tells_sources && source.is_none() => {}
-            Some(version) => _ = contents.add(at, Package::new(Ecosystem::Cargo, name.get_ref(), &version)),
+            Some(package) if tells_sources && supply == Supply::Directory => contents.unlisted.push((package, pin)),
+            Some(package) => contents.add(at, package).pin = pin,
         }
     }
     Ok(())

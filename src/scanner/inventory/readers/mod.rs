@@ -7,9 +7,10 @@ mod dpkg;
 mod go;
 pub mod java;
 mod npm;
-mod os_release;
+pub mod os_release;
 mod pnpm;
 mod python;
+mod python_locks;
 mod requirements;
 pub mod rpm;
 mod ruby;
@@ -20,6 +21,7 @@ mod yarn;
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 
+use super::dependencies::{Pin, Supply};
 use super::kind::Kind;
 use super::sheet::Contents;
 use crate::model::FilePath;
@@ -27,7 +29,7 @@ use crate::unpack::Cursor;
 
 pub fn read_text(kind: Kind, text: &str, path: &FilePath, contents: &mut Contents) -> Result<()> {
     match kind {
-        Kind::OsRelease => os_release::read(text, contents),
+        Kind::OsRelease => contents.distribution = os_release::distribution_in(text),
         Kind::DpkgStatus | Kind::DebControl => dpkg::status(text, contents),
         Kind::DebCopyright => dpkg::copyright(text, contents),
         Kind::ApkDatabase => apk::database(text, contents),
@@ -39,8 +41,8 @@ pub fn read_text(kind: Kind, text: &str, path: &FilePath, contents: &mut Content
         Kind::PnpmLock => pnpm::lock(text, contents)?,
         Kind::PythonInstalled | Kind::PythonArchive => python::metadata(text, contents)?,
         Kind::Requirements | Kind::MaybeRequirements => requirements::read(text, contents),
-        Kind::PipfileLock => python::pipfile_lock(text, contents)?,
-        Kind::PythonLock => python::toml_lock(text, contents)?,
+        Kind::PipfileLock => python_locks::pipfile_lock(text, contents)?,
+        Kind::PythonLock => python_locks::toml_lock(text, contents)?,
         Kind::Gemspec => ruby::gemspec(text, contents)?,
         Kind::Gem => ruby::gem(text, contents)?,
         Kind::GemfileLock => ruby::lock(text, contents),

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Contents, joined};
-use crate::model::{Ecosystem, Package};
+use super::{Contents, Pin, Supply, joined};
+use crate::model::{Checksum, Ecosystem, Package};
 
 /// Any field may be of any type in the wild.
 #[derive(Default, Deserialize)]
@@ -63,6 +63,11 @@ struct Locked<'a> {
     version: Option<&'a RawValue>,
     license: Value,
     dev: bool,
+    resolved: Value,
+    integrity: Value,
+    link: Value,
+    #[serde(rename = "inBundle")]
+    in_bundle: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -71,21 +76,18 @@ struct Branch<'a> {
     #[serde(borrow)]
     version: Option<&'a RawValue>,
     dev: bool,
+    resolved: Value,
+    integrity: Value,
+    bundled: Value,
     dependencies: BTreeMap<String, Branch<'a>>,
 }
 
 pub fn lock(text: &str, contents: &mut Contents) -> Result<()> {
     match serde_json::from_str(text)? {
         Lock { packages: Some(packages), .. } => {
-            for (path, locked) in packages {
-                // The project and its workspaces lie outside `node_modules`, and links to them have no version.
-                let (Some((_, alias)), Some(raw)) = (path.rsplit_once("node_modules/"), locked.version) else {
-                    continue;
-                };
-                let mut package = Package::new(Ecosystem::Npm, locked.name.as_deref().unwrap_or(alias), "");
-                (package.version, package.licence) = (version_in(raw, contents), licence(&locked.license));
-                contents.add(raw.get(), package).is_for_development = locked.dev;
-            }
+            // The first is the project, and a link's target has an entry of its own.
+            let packages = packages.iter().filter(|(path, locked)| !path.is_empty() && locked.link != true);
+            packages.for_each(|(path, locked)| add_locked(path, locked, contents));
         }
         Lock { dependencies: Some(tree), .. } => add_tree(tree, contents),
         Lock { lockfile_version: None, name: None, .. } => bail!("it has no `lockfileVersion`"),
@@ -101,17 +103,71 @@ fn version_in(raw: &RawValue, contents: &mut Contents) -> String {
         .unwrap_or_default()
 }
 
+fn add_locked(path: &str, locked: &Locked<'_>, contents: &mut Contents) {
+    let (parent, alias) = path.rsplit_once("node_modules/").unzip();
+    let mut package = Package::new(Ecosystem::Npm, locked.name.as_deref().or(alias).unwrap_or(path), "");
+    match (parent, locked.version) {
+        (None, _) => contents.unlisted.push((package, Pin::of(Supply::Directory))),
+        (_, None) => contents.unlisted.push((package, Pin::of(Supply::Unpinned))),
+        (Some(parent), Some(raw)) => {
+            (package.version, package.licence) = (version_in(raw, contents), licence(&locked.license));
+            let mut pin = pin(&package, locked.resolved.as_str(), locked.integrity.as_str());
+            mark_bundled(&mut pin, locked.in_bundle == true && !parent.is_empty());
+            let entry = contents.add(raw.get(), package);
+            (entry.is_for_development, entry.pin) = (locked.dev, pin);
+        }
+    }
+}
+
 fn add_tree(tree: BTreeMap<String, Branch<'_>>, contents: &mut Contents) {
     for (alias, branch) in tree {
         if let Some(raw) = branch.version {
             let version = version_in(raw, contents);
             let (name, version) = version.strip_prefix("npm:").and_then(split_name).unwrap_or((&alias, &version));
             if is_version(version) {
-                contents.add(raw.get(), Package::new(Ecosystem::Npm, name, version)).is_for_development = branch.dev;
+                let package = Package::new(Ecosystem::Npm, name, version);
+                let mut pin = pin(&package, branch.resolved.as_str(), branch.integrity.as_str());
+                mark_bundled(&mut pin, branch.bundled == true);
+                let entry = contents.add(raw.get(), package);
+                (entry.is_for_development, entry.pin) = (branch.dev, pin);
+            } else {
+                let supply = if is_directory(version) { Supply::Directory } else { Supply::Elsewhere };
+                contents.unlisted.push((Package::new(Ecosystem::Npm, name, ""), Pin::of(supply)));
             }
         }
         add_tree(branch.dependencies, contents);
     }
+}
+
+/// One that says where to fetch it may be fetched, whatever else it claims.
+fn mark_bundled(pin: &mut Pin, is_bundled: bool) {
+    if is_bundled && *pin == Pin::default() {
+        pin.supply = Supply::Bundled;
+    }
+}
+
+/// An address counts as a registry's if it is named as one would name it. Only a hash can confirm that.
+pub fn pin(package: &Package, address: Option<&str>, integrity: Option<&str>) -> Pin {
+    let (address, fragment) = address.map(|it| it.split_once('#').unwrap_or((it, ""))).unzip();
+    let mut checksums: Vec<_> = integrity.unwrap_or_default().split_whitespace().filter_map(Checksum::parse).collect();
+    checksums.extend(fragment.and_then(|digits| Checksum::from_hex("sha1", digits)));
+    let (name, version) = (package.name.rsplit('/').next().unwrap_or_default(), &package.version);
+    let is_of_a_registry = |address: &str| {
+        let is_named_so = address.ends_with(&format!("/{name}-{version}.tgz"))
+            || (!checksums.is_empty() && address.contains(name) && address.contains(version));
+        address.starts_with("http") && is_named_so
+    };
+    let supply = match address {
+        Some(address) if is_directory(address) => Supply::Directory,
+        Some(address) if !is_of_a_registry(address) => Supply::Elsewhere,
+        _ => Supply::Registry,
+    };
+    Pin { supply, address: address.map(str::to_owned), checksums }
+}
+
+pub fn is_directory(specifier: &str) -> bool {
+    ["workspace:", "link:", "portal:", "file:"].iter().any(|protocol| specifier.starts_with(protocol))
+        && ![".tgz", ".tar"].iter().any(|ending| specifier.contains(ending))
 }
 
 /// Splits `NAME@REST`, where the name may start with `@` too.

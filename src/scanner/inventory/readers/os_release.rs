@@ -1,10 +1,10 @@
 //! Which distribution a root file system is.
 
-use super::{Contents, unquoted};
+use super::unquoted;
 use crate::model::Distribution;
 
-pub fn read(text: &str, contents: &mut Contents) {
-    let value = |name| text.lines().rev().find_map(|line| line.trim().strip_prefix(name)).map(unquoted);
+pub fn distribution_in(os_release: &str) -> Option<Distribution> {
+    let value = |name| os_release.lines().rev().find_map(|line| line.trim().strip_prefix(name)).map(unquoted);
     let version = value("VERSION_ID=").unwrap_or_default().to_owned();
-    contents.distribution = value("ID=").map(|id| Distribution { id: id.to_lowercase(), version });
+    value("ID=").map(|id| Distribution { id: id.to_lowercase(), version })
 }

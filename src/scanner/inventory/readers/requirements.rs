@@ -1,7 +1,8 @@
 //! pip's requirements files. Only a pinned requirement says which version is installed.
 
-use super::Contents;
-use crate::model::{Ecosystem, Package};
+use super::{Contents, Pin, Supply, unquoted};
+use crate::model::{Checksum, Ecosystem, Package};
+use crate::unpack::is_named_as_archive;
 
 const OPERATORS: [&str; 8] = ["===", "==", "~=", "!=", "<=", ">=", "<", ">"];
 
@@ -13,12 +14,52 @@ pub fn read(text: &str, contents: &mut Contents) {
             requirement.pop();
             requirement.push_str(lines.next().unwrap_or_default());
         }
-        match pinned(requirement.trim()) {
-            Ok(Some(package)) => _ = contents.add(first, package),
-            Ok(None) => {}
-            Err(cause) => contents.fault(first, cause),
+        let line = requirement.trim();
+        match option_in(line) {
+            Some(("-r" | "--requirement", path)) => contents.includes.push(path.to_owned()),
+            Some(("-i" | "--index-url" | "--extra-index-url" | "-f" | "--find-links", address)) => {
+                contents.index = Some(address.to_owned());
+            }
+            Some(("-e" | "--editable", place)) => contents.unlisted.push(at_place(place)),
+            None if !line.is_empty() => add(first, line, contents),
+            _ => {}
         }
     }
+}
+
+fn option_in(line: &str) -> Option<(&str, &str)> {
+    let (name, value) = match line.strip_prefix('-')?.starts_with('-') {
+        true => line.split_once([' ', '\t', '=']).unwrap_or((line, "")),
+        false => line.split_at_checked(2).unwrap_or((line, "")),
+    };
+    Some((name, unquoted(value)))
+}
+
+fn add(at: &str, line: &str, contents: &mut Contents) {
+    // Markers and hashes follow.
+    let requirement = line.split(';').next().and_then(|it| it.split(" --").next()?.split("\t--").next());
+    let requirement = requirement.unwrap_or_default().trim_end();
+    if line.starts_with('.') || requirement.contains(['/', '\\', '@', '$']) || requirement.ends_with(".whl") {
+        return contents.unlisted.push(at_place(requirement));
+    }
+    let hashes = line.split("--hash").skip(1).filter_map(|rest| rest.trim_start_matches('=').split_whitespace().next());
+    match named(requirement) {
+        Ok(package) if package.version.is_empty() => contents.unlisted.push((package, Pin::of(Supply::Unpinned))),
+        Ok(package) => contents.add(at, package).pin.checksums = hashes.filter_map(Checksum::parse).collect(),
+        Err(cause) => contents.fault(at, cause),
+    }
+}
+
+/// `NAME @ PLACE`, or a place alone. An address may hold a password, so only its end is kept as a name.
+fn at_place(text: &str) -> (Package, Pin) {
+    let (name, place) = match text.split_once('@').filter(|(name, _)| !name.contains([':', '/'])) {
+        Some((name, place)) => (name.split('[').next(), place.trim()),
+        None if text.contains("://") => (text.split('?').next().and_then(|it| it.rsplit(['/', '=']).next()), text),
+        None => (Some(text), text),
+    };
+    let is_here = place.starts_with("file:") || !place.contains([':', '$']);
+    let supply = if is_here && !is_named_as_archive(place) { Supply::Directory } else { Supply::Elsewhere };
+    (Package::new(Ecosystem::PyPi, name.unwrap_or_default().trim(), ""), Pin::of(supply))
 }
 
 fn without_comment(line: &str) -> &str {
@@ -26,14 +67,8 @@ fn without_comment(line: &str) -> &str {
     line[..line.match_indices('#').map(|(hash, _)| hash).find(starts_comment).unwrap_or(line.len())].trim_end()
 }
 
-fn pinned(line: &str) -> Result<Option<Package>, &'static str> {
-    // Markers and hashes follow.
-    let requirement = line.split(';').next().and_then(|it| it.split(" --").next()?.split("\t--").next());
-    let requirement = requirement.unwrap_or_default();
-    let is_option_or_place = line.starts_with(['-', '.']) || requirement.contains(['/', '\\', '@', '$']);
-    if line.is_empty() || is_option_or_place {
-        return Ok(None);
-    }
+/// Without a version unless it is pinned.
+fn named(requirement: &str) -> Result<Package, &'static str> {
     let is_in_name = |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it);
     let (name, rest) = requirement.split_at(requirement.find(|it| !is_in_name(it)).unwrap_or(requirement.len()));
     if name.is_empty() {
@@ -43,7 +78,7 @@ fn pinned(line: &str) -> Result<Option<Package>, &'static str> {
         Some(extras) => extras.split_once(']').ok_or("a `[` is not closed")?.1,
         None => rest,
     };
-    let mut package = None;
+    let mut package = Package::new(Ecosystem::PyPi, name, "");
     for clause in rest.trim().trim_matches(['(', ')']).split(',').map(str::trim).filter(|it| !it.is_empty()) {
         let operator =
             OPERATORS.iter().find(|it| clause.starts_with(*it)).ok_or("expected `==` or another comparison")?;
@@ -54,7 +89,7 @@ fn pinned(line: &str) -> Result<Option<Package>, &'static str> {
             return Err("expected a version");
         }
         if operator.starts_with("==") && !version.ends_with('*') {
-            package = Some(Package::new(Ecosystem::PyPi, name, version));
+            package.version = version.to_owned();
         }
     }
     Ok(package)

@@ -1,16 +1,18 @@
 //! `yarn.lock`: the classic format, and the YAML of later versions, which is laid out the same way.
 
-use super::npm::{is_version, split_name};
-use super::{Contents, unquoted};
+use super::npm::{self, is_directory, is_version, split_name};
+use super::{Contents, Pin, Supply, unquoted};
 use crate::model::{Ecosystem, Package};
 
-const OWN_CODE: [&str; 4] = ["workspace:", "link:", "portal:", "file:"];
-
+#[derive(Default)]
 struct Block<'a> {
     heading: &'a str,
     indent: Option<usize>,
     version: Option<&'a str>,
     resolution: Option<&'a str>,
+    resolved: Option<&'a str>,
+    /// Only the classic format has it. The later `checksum` is of yarn's own repacking.
+    integrity: Option<&'a str>,
 }
 
 pub fn lock(text: &str, contents: &mut Contents) {
@@ -26,16 +28,22 @@ pub fn lock(text: &str, contents: &mut Contents) {
                 Block::read_field(block, line.len() - unmarked.len(), unmarked);
             }
             _ => match field.strip_suffix(':').or_else(|| field.strip_prefix("? ")) {
-                Some(heading) => blocks.push(Block { heading, indent: None, version: None, resolution: None }),
+                Some(heading) => blocks.push(Block { heading, ..Block::default() }),
                 None => contents.fault(line, "expected the heading of an entry"),
             },
         }
     }
     for block in blocks.iter().filter(|block| block.heading != "__metadata") {
         match (block.name_and_origin(), block.version) {
-            ((_, origin), _) if OWN_CODE.iter().any(|own| origin.starts_with(own)) && !origin.contains(".tgz") => {}
-            ((name, _), Some(version)) if is_version(version) => {
-                contents.add(block.heading, Package::new(Ecosystem::Npm, name, version));
+            ((name, origin), _) if is_directory(origin) => {
+                contents.unlisted.push((Package::new(Ecosystem::Npm, name, ""), Pin::of(Supply::Directory)));
+            }
+            ((name, origin), Some(version)) if is_version(version) => {
+                let package = Package::new(Ecosystem::Npm, name, version);
+                let is_a_place =
+                    origin.contains([':', '/']) && !origin.starts_with("npm:") && !origin.contains("@npm%3A");
+                let pin = npm::pin(&package, block.resolved.or(is_a_place.then_some(origin)), block.integrity);
+                contents.add(block.heading, package).pin = pin;
             }
             _ => contents.fault(block.heading, "an entry has no version"),
         }
@@ -50,6 +58,8 @@ impl<'a> Block<'a> {
         match unquoted(name.trim_end_matches(':')) {
             "version" => self.version = value,
             "resolution" => self.resolution = value,
+            "resolved" => self.resolved = value,
+            "integrity" => self.integrity = value,
             _ => {}
         }
     }

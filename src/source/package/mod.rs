@@ -1,0 +1,87 @@
+//! Packages by name: which registry to ask, what it says about the release, and the release's files.
+
+mod cargo;
+mod client;
+mod download;
+mod history;
+mod measures;
+mod npm;
+mod pypi;
+mod recent;
+mod setup;
+mod simple_page;
+
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+use url::Url;
+
+pub(super) use download::Download;
+pub use setup::{cargo_registry_name, package_addresses};
+
+use super::Opened;
+use crate::config::Config;
+use crate::host::DataDir;
+use crate::http::host_of;
+use crate::model::{Coordinate, History, Order, PackageKind, ScanError};
+use client::Client;
+use recent::Recent;
+
+pub struct Packages {
+    config: Arc<Config>,
+    data_dir: DataDir,
+    client: Arc<Client>,
+    defaults: Recent<PackageKind, Url>,
+    cargo_indexes: Recent<Url, Arc<cargo::Index>>,
+    next_cargo_api_call: Mutex<Instant>,
+}
+
+/// What is asked of a registry.
+#[derive(Clone)]
+struct Request {
+    coordinate: Coordinate,
+    wants_history: bool,
+    /// Whether the publish time is worth another request.
+    wants_time: bool,
+}
+
+impl Packages {
+    pub fn new(config: Arc<Config>, data_dir: DataDir) -> Self {
+        Self {
+            client: Arc::new(Client::new(config.worker.job_timeout())),
+            defaults: Recent::default(),
+            cargo_indexes: Recent::default(),
+            next_cargo_api_call: Mutex::new(Instant::now()),
+            config,
+            data_dir,
+        }
+    }
+
+    pub async fn open(&self, coordinate: &Coordinate, order: &Order) -> Result<Opened, ScanError> {
+        let request = Request {
+            coordinate: coordinate.clone(),
+            wants_history: History::is_wanted_by(order),
+            wants_time: self.config.policy(&order.target).min_age_secs > 0,
+        };
+        let release = match coordinate.kind {
+            PackageKind::Npm => self.npm_release(request).await,
+            PackageKind::PyPi => self.pypi_release(request).await,
+            PackageKind::Cargo => self.cargo_release(request).await,
+        };
+        self.open_files(release?).await
+    }
+}
+
+impl Request {
+    fn no_such_package(&self, registry: &Url) -> ScanError {
+        ScanError::Target(format!("{} has no package `{}`", host_of(registry), self.coordinate.name))
+    }
+
+    fn no_such_version(&self, registry: &Url, latest: Option<&str>) -> ScanError {
+        let Coordinate { name, version, .. } = &self.coordinate;
+        let version = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+        let hint = latest.map(|latest| format!("; its latest is {latest}")).unwrap_or_default();
+        ScanError::Target(format!("{} has no version{version} of `{name}`{hint}", host_of(registry)))
+    }
+}
