@@ -7,6 +7,8 @@ pub mod advisory;
 pub mod cli;
 pub mod config;
 pub mod discover;
+pub mod experiment;
+pub mod experimenter;
 pub mod host;
 pub mod http;
 pub mod ledger;

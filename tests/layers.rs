@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["advisory", "postgres", "scanner", "source", "store"],
     &["ledger", "worker"],
     &["discover", "report"],
-    &["notify", "relay", "web"],
+    &["experimenter", "notify", "relay", "web"],
     &["cli"],
 ];
 

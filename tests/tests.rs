@@ -1,6 +1,7 @@
 //! One test binary, which drives the real program.
 
 mod history;
+mod experiment;
 mod inventory;
 mod key_checks;
 mod layers;

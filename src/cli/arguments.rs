@@ -60,6 +60,8 @@ pub enum Format {
     Cyclonedx,
     /// SPDX JSON, for scan, why and wait
     Spdx,
+    /// For experiment report
+    Csv,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -102,6 +104,8 @@ pub enum Command {
     History(super::history::History),
     /// Accept a finding until a date
     Waive(super::waive::Waive),
+    /// Measure whether older versions of images hold findings that newer ones do not
+    Experiment(super::experiment::Arguments),
     /// Look into the stored results
     #[command(subcommand)]
     Cache(Cache),

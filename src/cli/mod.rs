@@ -5,6 +5,7 @@ mod arguments;
 mod cache;
 mod dependencies;
 mod doctor;
+mod experiment;
 mod explain;
 mod foreground;
 mod history;
@@ -71,6 +72,7 @@ fn run(Arguments { command, common }: Arguments) -> Result<Exit> {
             Command::Why(arguments) => inspect::why(&setup, &arguments),
             Command::Wait { names, timeout } => inspect::wait(&setup, &names, timeout).await,
             Command::History(arguments) => history::run(&setup, arguments).await,
+            Command::Experiment(arguments) => experiment::run(&setup, arguments).await,
             Command::Cache(command) => cache::run(&setup, command).await,
             Command::Advisories(command) => advisories::run(&setup, command).await,
             Command::Rules(command) => rules::run(&setup, command),

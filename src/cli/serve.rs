@@ -154,15 +154,20 @@ impl Crew {
             never = advisories::keep_fresh(setup, ledger).then(|()| pending()) => never,
             never = super::watch::keep_watching(setup, ledger), if until == Until::Stopped => never,
             never = housekeeping => never,
+            never = crate::experimenter::run(ledger, &setup.scanners).then(|()| pending()) => never,
         }
     }
 
     async fn drain(
         &self,
         setup: &Setup,
-        ledger: &Ledger,
+        ledger: &Arc<Ledger>,
         stop: impl Future<Output = ()> + Clone + Send + 'static,
     ) -> Result<()> {
+        // An experiment queues its scans a few at a time, so an empty queue does not mean that it is done.
+        if let Some(at_rest) = crate::experimenter::until_at_rest(ledger, stop.clone())? {
+            self.work(setup, ledger, Until::Stopped, at_rest).await?;
+        }
         ledger.queue_due_rescans(Moment::now()).await?;
         tokio::select! {
             () = stop.clone() => return Ok(()),

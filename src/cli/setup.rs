@@ -51,10 +51,12 @@ impl Setup {
         }
         config.rules.extend(common.rules);
         let gives_reports = matches!(command, Command::Scan(_) | Command::Why(_) | Command::Wait { .. });
-        ensure!(
-            gives_reports || matches!(common.format, Format::Text | Format::Json),
-            "this command's formats are text and json"
-        );
+        let gives_tables = matches!(command, Command::Experiment(experiment) if experiment.is_report());
+        match common.format {
+            Format::Text | Format::Json => {}
+            Format::Csv => ensure!(gives_tables, "only `experiment report` has the format csv"),
+            _ => ensure!(gives_reports, "this command's formats are text and json"),
+        }
         match command {
             Command::Scan(scan) => config.worker.results.reuse_by_content &= !scan.no_reuse,
             Command::Serve(serve) => {

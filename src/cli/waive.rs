@@ -113,7 +113,7 @@ fn masked(waiver: Waiver) -> Waiver {
     Waiver { reason: matcher().mask(&waiver.reason), by: matcher().mask(&waiver.by), target, ..waiver }
 }
 
-fn user() -> String {
+pub fn user() -> String {
     let name = std::env::var("SUDO_USER").or_else(|_| std::env::var("USER"));
     name.unwrap_or_else(|_| "unknown".to_owned())
 }

@@ -95,7 +95,7 @@ pub(super) fn line_at(text: &str, offset: usize) -> usize {
 }
 
 /// The parser's own message quotes the whole line, which may hold a password.
-pub(super) fn explain(error: &toml::de::Error, text: &str) -> anyhow::Error {
+pub fn explain(error: &toml::de::Error, text: &str) -> anyhow::Error {
     let line = line_at(text, error.span().map_or(0, |span| span.start));
     let message = error.message();
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();

@@ -20,9 +20,10 @@ pub use advisories::AdvisoryFeed;
 pub use database::DatabaseUrl;
 pub use discovery::{DockerHub, Watch};
 pub use keycheck::KeyChecks;
+pub use load::explain;
 pub use registries::Registry;
 pub use service::{Intake, Retention, Roles, Server, ServiceRole, Webhook};
-pub use validate::check_scanners;
+pub use validate::{check_scanners, within};
 
 use crate::model::{GIB, Limits, Policy, Retries};
 

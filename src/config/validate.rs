@@ -10,7 +10,7 @@ const YEAR: u64 = 366 * 86_400;
 const SHORTEST_REUSE: u64 = 3600;
 const MOST_AT_ONCE: u64 = 10_000;
 
-fn within(key: &str, value: u64, least: u64, most: u64) -> Result<()> {
+pub fn within(key: &str, value: u64, least: u64, most: u64) -> Result<()> {
     ensure!(value >= least, "{key} = {value}, but it must be at least {least}");
     ensure!(value <= most, "{key} = {value}, but it must be at most {most}");
     Ok(())

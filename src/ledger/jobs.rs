@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::Books;
 use crate::model::{Job, JobState, LeaseToken, Moment};
 use crate::store::Reader;
+use crate::store::tables::experiments::HELD_JOBS;
 use crate::store::tables::{
     ARTIFACT_JOBS, COUNTERS, Counter, HISTORY, JOBS, OPEN_JOBS, OPEN_SINCE, PARKED, Parked, READY, RUNNING, Ready,
     Running,
@@ -12,6 +13,10 @@ use crate::store::tables::{
 
 impl Books<'_> {
     pub fn save(&self, job: &Job) -> Result<()> {
+        let held_by = self.holder_of(job)?;
+        if held_by != job.held_by {
+            return self.save(&Job { held_by, ..job.clone() });
+        }
         let before = self.data.get(JOBS, &job.id)?;
         if let Some(before) = &before {
             self.index(before, false)?;
@@ -31,7 +36,11 @@ impl Books<'_> {
         if before.is_none() {
             self.data.put(ARTIFACT_JOBS, &(job.order.artifact(), job.id), &job.id)?;
         }
-        self.data.put(JOBS, &job.id, job)
+        self.data.put(JOBS, &job.id, job)?;
+        match job.experiment {
+            Some(experiment) if left.is_some() && joined.is_none() => self.keep_evidence(experiment, job),
+            _ => Ok(()),
+        }
     }
 
     fn index(&self, job: &Job, is_present: bool) -> Result<()> {
@@ -40,6 +49,7 @@ impl Books<'_> {
             |due| self.data.set(PARKED, &(owner, due, id), is_present.then_some(&Parked { owner, due, job: id }));
         match job.state {
             JobState::Queued if owner.is_some() => park(Moment(0)),
+            JobState::Queued if job.held_by.is_some() => self.data.set(HELD_JOBS, &id, is_present.then_some(&id)),
             JobState::Deferred { until, .. } => park(until),
             JobState::Queued => {
                 let ready = Ready::of(job);

@@ -8,6 +8,7 @@ mod artifacts;
 pub mod cache;
 pub mod catalogue;
 mod dossier;
+pub mod experiment;
 mod fold;
 mod holds;
 mod jobs;

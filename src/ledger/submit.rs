@@ -108,7 +108,7 @@ fn check_length(data: &impl Reader, config: &Config) -> Result<Result<(), Refusa
 }
 
 impl Books<'_> {
-    fn open_job(&self, order: &Order) -> Result<Option<Job>> {
+    pub fn open_job(&self, order: &Order) -> Result<Option<Job>> {
         self.data.get(OPEN_JOBS, &order.identity())?.map(|id| self.data.require(JOBS, &id)).transpose()
     }
 
@@ -121,6 +121,7 @@ impl Books<'_> {
             let mut job = open.clone();
             job.order.lane = job.order.lane.min(order.lane);
             job.resubmitted |= job.is_running() && order.lane.is_for_news() && order.target.can_change();
+            job.held_by = self.holder_of(&job)?;
             if job != open {
                 self.save(&job)?;
             }
@@ -129,7 +130,8 @@ impl Books<'_> {
         if let Err(refusal) = check_length(self.data, self.config)? {
             return Ok(Err(refusal));
         }
-        let job = self.new_job(order)?;
+        let mut job = self.new_job(order)?;
+        job.held_by = self.holder_of(&job)?;
         self.save(&job)?;
         Ok(Ok(Submitted { job, is_new: true }))
     }
@@ -142,7 +144,8 @@ impl Books<'_> {
             Some(job) => {
                 // Whole answers come back from the cache, and the failures deserve a new try.
                 self.remove_rows(job.id, |_| true)?;
-                Job { generation: job.generation, ..Job::new(job.id, order, None, job.submitted_at) }
+                let Job { generation, experiment, .. } = job;
+                Job { generation, experiment, ..Job::new(job.id, order, None, job.submitted_at) }
             }
             None => self.new_job(order)?,
         };

@@ -11,6 +11,9 @@ impl std::fmt::Display for JobId {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ExperimentId(pub u64);
+
 /// A process that works on the data directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct OwnerId(pub u64);
@@ -105,6 +108,10 @@ pub struct Job {
     pub failed_resolves: u32,
     /// It was submitted again while it ran, so the target may have changed under it.
     pub resubmitted: bool,
+    /// The experiment that reserved it, and that keeps a copy of what it finds.
+    pub experiment: Option<ExperimentId>,
+    /// The experiment whose hold on its repository keeps it waiting.
+    pub held_by: Option<ExperimentId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,6 +151,8 @@ impl Job {
             deaths: 0,
             failed_resolves: 0,
             resubmitted: false,
+            experiment: None,
+            held_by: None,
         }
     }
 
@@ -161,6 +170,11 @@ impl Job {
 
     pub fn is_open(&self) -> bool {
         self.ended_at().is_none()
+    }
+
+    /// Nobody has ever begun it.
+    pub fn is_untouched(&self) -> bool {
+        self.state == JobState::Queued && self.generation == 0 && self.reserved_by.is_none()
     }
 
     pub fn is_running(&self) -> bool {

@@ -34,7 +34,7 @@ pub use digest::{Digest, DigestWriter};
 pub use finding::{
     Code, Detail, FilePath, Finding, Gap, Identity, Location, Quote, Secret, Severity, Vulnerability, Wrapping,
 };
-pub use job::{Decision, Job, JobId, JobState, Lane, LeaseToken, Order, OwnerId, Pool};
+pub use job::{Decision, ExperimentId, Job, JobId, JobState, Lane, LeaseToken, Order, OwnerId, Pool};
 pub use key_check::{KeyAnswer, KeyCheck, KeyOutcome};
 pub use licences::{LicencePattern, Licences, id_of};
 pub use moment::Moment;

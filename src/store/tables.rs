@@ -1,5 +1,7 @@
 //! Every table. Changing one, or a type that one holds, changes the file's format.
 
+pub mod experiments;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Key, Table};
