@@ -8,6 +8,7 @@ mod layers;
 mod malware;
 mod mirror;
 mod packages;
+mod network;
 mod providers;
 mod scan;
 mod secrets;

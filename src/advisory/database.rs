@@ -1,7 +1,8 @@
 //! One feed's advisories, in one file that never changes: a new one takes its place by rename.
 //!
 //! After a preamble come the records, then an index sorted by a hash of release and name, in blocks, then the table
-//! of contents. Opening it reads only the table, and a package costs one block more.
+//! of contents. Opening it reads only the table, and a package costs one block more. A list of CVEs has the same
+//! shape, with an [`Exploitation`] in the place of each record.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -10,14 +11,15 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::frames::{FrameReader, FrameWriter};
 use super::record::{Advisory, Affected, Malformed, Record};
-use crate::model::{Digest, Moment};
+use crate::model::{Digest, Exploitation, Moment};
 
 /// Its number goes up with any change to what is stored.
-pub const FORMAT: &[u8; 24] = b"tidewaiter advisories 1\n";
+pub const FORMAT: &[u8; 24] = b"tidewaiter advisories 2\n";
 /// The format, then the offset of the table of contents.
 const PREAMBLE: u64 = FORMAT.len() as u64 + 8;
 const ENTRIES_PER_BLOCK: usize = 128;
@@ -30,6 +32,7 @@ pub struct Contents {
     pub newest: Moment,
     pub releases: BTreeSet<String>,
     records: u64,
+    exploitations: u64,
     /// Each block's last key, and its offset.
     blocks: Vec<(u64, u64)>,
 }
@@ -92,16 +95,26 @@ impl Database {
 
     /// All that is said about one package, each with the offset of its advisory.
     pub fn about(&mut self, release: &str, name: &str) -> Result<Vec<(u64, Affected)>> {
-        let (key, blocks, mut found) = (key(release, name), &self.contents.blocks, Vec::new());
+        let mut found = self.under::<Affected>(key(release, name))?;
+        found.retain(|(_, affected)| affected.release == release && affected.name == name);
+        Ok(found)
+    }
+
+    pub fn exploitation(&mut self, cve: &str) -> Result<Option<(String, Exploitation)>> {
+        let entries = self.under::<(String, Exploitation)>(key("", cve))?;
+        Ok(entries.into_iter().map(|(_, entry)| entry).find(|(about, _)| about == cve))
+    }
+
+    fn under<T: DeserializeOwned>(&mut self, key: u64) -> Result<Vec<(u64, T)>> {
+        let (blocks, mut found) = (&self.contents.blocks, Vec::new());
         for (last_key, offset) in &blocks[blocks.partition_point(|(last_key, _)| *last_key < key)..] {
             for entry in self.frames.read::<Vec<IndexEntry>>(*offset)?.iter().filter(|entry| entry.key == key) {
-                found.push((entry.advisory, self.frames.read::<Affected>(entry.affected)?));
+                found.push((entry.advisory, self.frames.read(entry.affected)?));
             }
             if *last_key > key {
                 break;
             }
         }
-        found.retain(|(_, affected)| affected.release == release && affected.name == name);
         Ok(found)
     }
 
@@ -122,6 +135,9 @@ impl Database {
     /// Reads all of it.
     pub fn verified(mut self) -> Result<Self> {
         self.records().try_for_each(|record| record.map(drop))?;
+        (0..self.contents.exploitations).try_fold(PREAMBLE, |offset, _| {
+            self.frames.read::<(String, Exploitation)>(offset).map(|_| self.frames.position())
+        })?;
         for (_, offset) in &self.contents.blocks {
             self.frames.read::<Vec<IndexEntry>>(*offset)?;
         }
@@ -151,6 +167,14 @@ impl DatabaseWriter {
             self.index.push(IndexEntry { key, advisory, affected: self.frames.push(&affected)? });
             self.contents.releases.insert(affected.release);
         }
+        Ok(())
+    }
+
+    pub fn add_exploitation(&mut self, entry: &(String, Exploitation)) -> Result<()> {
+        self.contents.exploitations += 1;
+        self.contents.advisories += 1;
+        let offset = self.frames.push(entry)?;
+        self.index.push(IndexEntry { key: key("", &entry.0), advisory: offset, affected: offset });
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! The OSV ecosystems that packages are matched against. Each has one dump and one database.
+//! The OSV ecosystems that packages are matched against, and two lists of CVEs. Each has one dump and one database.
 
 use super::version::Order;
 use crate::model::{Distribution, Ecosystem, Package};
@@ -15,6 +15,7 @@ pub struct Feed {
 pub(super) enum Serves {
     Language { purl_type: &'static str, names: Names },
     Distribution { ids: &'static [&'static str], releases: Releases },
+    Cves,
 }
 
 /// Which spellings name the same package.
@@ -58,7 +59,11 @@ const fn distribution(name: &'static str, ids: &'static [&'static str], order: O
     Feed { name, order, serves: Serves::Distribution { ids, releases } }
 }
 
-static FEEDS: [Feed; 28] = [
+const fn cves(name: &'static str) -> Feed {
+    Feed { name, order: Order::Semver, serves: Serves::Cves }
+}
+
+static FEEDS: [Feed; 30] = [
     distribution("AlmaLinux", &["almalinux", "alma"], Order::Rpm, Releases::Major),
     distribution("Alpine", &["alpine"], Order::Apk, Releases::Alpine),
     distribution("Azure Linux", &["azurelinux", "mariner"], Order::RpmWithoutEpoch, Releases::Major),
@@ -88,15 +93,24 @@ static FEEDS: [Feed; 28] = [
     language("SwiftURL", "swift", Order::Semver, Names::GitUrl),
     distribution("Ubuntu", &["ubuntu"], Order::Debian, Releases::Ubuntu),
     distribution("Wolfi", &["wolfi"], Order::Apk, Releases::Rolling),
+    cves(Feed::EPSS),
+    cves(Feed::KEV),
 ];
 
 impl Feed {
+    pub const EPSS: &str = "EPSS";
+    pub const KEV: &str = "KEV";
+
     pub fn all() -> impl Iterator<Item = &'static Self> {
         FEEDS.iter()
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
         Self::all().find(|feed| feed.name.eq_ignore_ascii_case(name.trim()))
+    }
+
+    pub fn is_a_list_of_cves(&self) -> bool {
+        matches!(self.serves, Serves::Cves)
     }
 
     /// The error says why there is none, in words that follow "not matched:".
@@ -128,6 +142,28 @@ impl Feed {
         }
     }
 
+    /// OSV's API tells letter cases apart. None where the canonical name is the one to ask for.
+    pub(super) fn name_in_records<'a>(&self, package: &'a Package) -> Option<&'a str> {
+        matches!(self.serves, Serves::Language { names: Names::AnyCase | Names::GitUrl, .. }).then_some(&package.name)
+    }
+
+    /// With the package's release, as OSV's API takes it. None where a release has many names there.
+    pub(super) fn ecosystem_of(&self, package: &Package) -> Result<Option<String>, String> {
+        let (Serves::Distribution { releases, .. }, Some(distribution)) = (&self.serves, &package.distribution) else {
+            return Ok(Some(self.name.to_owned()));
+        };
+        let (name, (major, minor)) = (self.name, numbers(&distribution.version));
+        match releases {
+            Releases::Rolling => Ok(Some(name.to_owned())),
+            _ if major.parse::<u32>().is_err() => Err(format!("the {name} release has no number")),
+            Releases::Major => Ok(Some(format!("{name}:{major}"))),
+            Releases::Alpine => Ok(Some(format!("{name}:v{major}.{minor}"))),
+            // This stands for its `LTS` and `Pro` variants too.
+            Releases::Ubuntu => Ok(Some(format!("{name}:{major}.{minor}"))),
+            Releases::RedHat | Releases::Suse | Releases::OpenSuse | Releases::OpenEuler => Ok(None),
+        }
+    }
+
     /// Whether advisories filed under this release are about the package. An empty one stands for all.
     pub(super) fn release_holds(&self, release: &str, package: &Package) -> bool {
         match (&self.serves, &package.distribution) {
@@ -142,12 +178,22 @@ impl Feed {
     pub fn argument(&self) -> String {
         if self.name.contains(' ') { format!("'{}'", self.name) } else { self.name.to_owned() }
     }
+
+    pub(super) fn how_to_get(&self) -> String {
+        let command = format!("tidewaiter advisories update {}", self.argument());
+        format!("run `{command}`, or without a network `tidewaiter advisories import PATH`")
+    }
+}
+
+/// A release's major and minor number.
+fn numbers(version: &str) -> (&str, &str) {
+    let mut numbers = version.split(['.', '_', '-']);
+    (numbers.next().unwrap_or_default(), numbers.next().unwrap_or("0"))
 }
 
 impl Releases {
     fn is_name_of(&self, release: &str, Distribution { id, version }: &Distribution) -> bool {
-        let mut numbers = version.split(['.', '_', '-']);
-        let (major, minor) = (numbers.next().unwrap_or_default(), numbers.next().unwrap_or("0"));
+        let (major, minor) = numbers(version);
         // The name itself, or one that goes on after a separator.
         let begins = |release: &str, name: &str| {
             release.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '.', ' ', '-']))

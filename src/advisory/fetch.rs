@@ -1,7 +1,7 @@
 //! Brings one database up to date with the feed. The request names the ecosystem, and never a package.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -15,7 +15,7 @@ use url::Url;
 use super::batch::{Delivery, Gathering};
 use super::database::{Database, DatabaseWriter, Validators};
 use super::feed::Feed;
-use super::{Advisories, Change, Outcome, dump};
+use super::{Advisories, Change, Outcome, cve_lists, dump};
 use crate::http::{self, Http};
 use crate::model::{GIB, Moment, codec};
 
@@ -38,7 +38,7 @@ impl Advisories {
     }
 
     /// Whoever has to wait for another's attempt takes its outcome, so one download serves them all.
-    pub async fn update(&self, feed: &'static Feed, http: &Http, base: &Url, bar: &ProgressBar) -> Result<Change> {
+    pub async fn update(&self, feed: &'static Feed, http: &Http, url: &Url, bar: &ProgressBar) -> Result<Change> {
         self.create_folder()?;
         let seen = self.last_attempt(feed);
         let _lock = self.lock(feed).await?;
@@ -50,7 +50,7 @@ impl Advisories {
                 _ => {}
             }
         }
-        let outcome = self.fetch(feed, http, base, bar).await;
+        let outcome = self.fetch(feed, http, file_of(feed, url), bar).await;
         let (ended_at, failure) = (Moment::now(), outcome.as_ref().err().map(|error| format!("{error:#}")));
         let last_success = if failure.is_none() { Some(ended_at) } else { latest.last_success };
         let attempt = codec::encode(&Attempt { ended_at, failure, last_success });
@@ -58,9 +58,7 @@ impl Advisories {
         outcome.and_then(|change| Ok(noted.map(|()| change)?))
     }
 
-    async fn fetch(&self, feed: &'static Feed, http: &Http, base: &Url, bar: &ProgressBar) -> Result<Change> {
-        let mut url = base.clone();
-        url.path_segments_mut().expect("it is an HTTP address").pop_if_empty().extend([feed.name, "all.zip"]);
+    async fn fetch(&self, feed: &'static Feed, http: &Http, url: Url, bar: &ProgressBar) -> Result<Change> {
         let advisories = self.clone();
         let (old, discarded) = spawn_blocking(move || advisories.sound_database(feed)).await?;
         let known = old.as_ref().and_then(|old| old.contents.provenance.validators.as_ref());
@@ -78,40 +76,49 @@ impl Advisories {
         let text = |name| http::header_text(response.headers(), name).map(str::to_owned);
         let validators = Validators { url: address(&url), etag: text("etag"), last_modified: text("last-modified") };
         bar.set_message(format!("Fetching {} advisories", feed.name));
-        let zip = self.download(response, bar).await?;
+        let file = self.download(response, bar).await?;
         bar.set_message(format!("Indexing {} advisories", feed.name));
         let (advisories, bar) = (self.clone(), bar.clone());
-        let stored = spawn_blocking(move || advisories.store_dump(feed, zip, validators, old, &bar)).await?;
+        let stored = spawn_blocking(move || advisories.store_dump(feed, file, validators, old, &bar)).await?;
         Ok(Change { discarded, ..stored.with_context(|| address(&url))? })
     }
 
     async fn download(&self, mut response: Response, bar: &ProgressBar) -> Result<File> {
-        let (mut zip, mut size, stated) = (self.data_dir.scratch_file()?, 0, response.content_length().unwrap_or(0));
+        let (mut file, mut size, stated) = (self.data_dir.scratch_file()?, 0, response.content_length().unwrap_or(0));
         bar.set_length(stated);
         while let Some(chunk) = http::chunk(&mut response).await? {
             size += chunk.len() as u64;
             ensure!(size.max(stated) <= LARGEST_DUMP, "the dump is larger than {} GiB", LARGEST_DUMP / GIB);
-            zip.write_all(&chunk).context("cannot write to the data directory")?;
+            file.write_all(&chunk).context("cannot write to the data directory")?;
             bar.set_position(size);
         }
-        Ok(zip)
+        file.rewind()?;
+        Ok(file)
     }
 
     fn store_dump(
         &self,
         feed: &'static Feed,
-        zip: File,
+        file: File,
         validators: Validators,
         old: Option<Database>,
         bar: &ProgressBar,
     ) -> Result<Change> {
+        if feed.is_a_list_of_cves() {
+            return self.store_list(feed, cve_lists::read(feed, file)?, Some(validators));
+        }
         let mut gathering = Gathering::new(&self.data_dir)?;
-        dump::read(zip, false, bar, |file, record| gathering.take(file, Some(feed), record))?;
+        dump::read(file, false, bar, |file, record| gathering.take(file, Some(feed), record))?;
         let mut batch = gathering.finish()?;
         // It would make every package look clean.
         ensure!(batch.is_about(feed), "it holds no readable advisory about {}", feed.name);
         batch.store(feed, Delivery::Fetched(validators), old, DatabaseWriter::create(&self.path(feed))?)
     }
+}
+
+/// A list's address is the file itself, and an ecosystem's is the folder that holds them all.
+fn file_of(feed: &Feed, url: &Url) -> Url {
+    if feed.is_a_list_of_cves() { url.clone() } else { http::under(url, [feed.name, "all.zip"]) }
 }
 
 /// Without the query, which may hold a signature.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use super::rating::Rating;
 use super::record::Advisory;
 use super::version::Order;
-use crate::model::{Code, Detail, Finding, Package, Severity, Vulnerability};
+use crate::model::{Code, Detail, Finding, Package, Severity, Vulnerability, cve_in};
 
 pub struct Hit {
     pub advisory: Advisory,
@@ -23,9 +23,6 @@ pub fn of(package: &Package, order: Order, mut hits: Vec<Hit>) -> Vec<Finding> {
 /// A bulletin such as `DSA-…` or `USN-…` announces the fix for CVEs that mostly have records of their own, such as
 /// `DEBIAN-CVE-…`. Those rate each flaw, and the bulletin none, so it counts only if it has more to say.
 fn drop_repeating_bulletins(hits: &mut Vec<Hit>) {
-    fn cve_in(id: &str) -> Option<&str> {
-        Some(&id[id.find("CVE-")?..])
-    }
     let with_fix = hits.iter().filter(|hit| hit.fixed_in.is_some());
     let told: HashSet<_> = with_fix.filter_map(|hit| cve_in(&hit.advisory.id)).map(str::to_owned).collect();
     hits.retain(|Hit { advisory, .. }| {
@@ -67,16 +64,11 @@ fn finding(package: &Package, order: Order, group: &[&Hit]) -> Finding {
     let fixed_in = group.iter().filter_map(|hit| hit.fixed_in.clone()).max_by(|left, right| order.compare(left, right));
     let ids: BTreeSet<_> = group.iter().flat_map(|hit| hit.advisory.ids()).collect();
     let upstream: BTreeSet<_> = group.iter().flat_map(|hit| &hit.advisory.upstream).collect();
-    let advice = match &fixed_in {
-        _ if is_malware => "Remove it, and replace every credential that it could reach where it ran.".to_owned(),
-        Some(version) => format!("Upgrade to {version} or later."),
-        None => "No fixed version is known.".to_owned(),
-    };
     Finding {
         code: if is_malware { Code::KnownMalicious } else { Code::Vulnerability },
         rule: lead.advisory.id.clone(),
         title: lead.advisory.title.clone(),
-        advice,
+        advice: advice_for(is_malware, fixed_in.as_deref()),
         severity: severity.unwrap_or(Severity::High),
         package: Some(package.named()),
         detail: Detail::Vulnerability(Vulnerability {
@@ -88,5 +80,13 @@ fn finding(package: &Package, order: Order, group: &[&Hit]) -> Finding {
             is_rated: severity.is_some(),
         }),
         locations: Vec::new(),
+    }
+}
+
+pub fn advice_for(is_malware: bool, fixed_in: Option<&str>) -> String {
+    match fixed_in {
+        _ if is_malware => "Remove it, and replace every credential that it could reach where it ran.".to_owned(),
+        Some(version) => format!("Upgrade to {version} or later."),
+        None => "No fixed version is known.".to_owned(),
     }
 }

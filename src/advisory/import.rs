@@ -1,4 +1,4 @@
-//! Takes in zips, directories and single records. It adds to the databases, and removes nothing.
+//! Takes in zips, directories and single records. It adds to the databases, and only a list of CVEs replaces one.
 
 use std::fs::File;
 use std::io::Read;
@@ -9,6 +9,7 @@ use indicatif::ProgressBar;
 use walkdir::WalkDir;
 
 use super::batch::{Batch, Delivery, Gathering};
+use super::cve_lists::{self, Entries};
 use super::database::DatabaseWriter;
 use super::feed::{Feed, Feeds};
 use super::record::{Malformed, Record};
@@ -30,6 +31,7 @@ struct Reading {
     additions: Feeds,
     has_withdrawals: bool,
     unused: u64,
+    lists: Vec<(&'static Feed, Entries)>,
 }
 
 impl Advisories {
@@ -37,7 +39,7 @@ impl Advisories {
     pub fn import(&self, paths: &[PathBuf], progress: &ProgressBar) -> Result<Imported> {
         self.create_folder()?;
         let (gathering, (dumps, additions)) = (Gathering::new(&self.data_dir)?, Default::default());
-        let mut reading = Reading { gathering, dumps, additions, has_withdrawals: false, unused: 0 };
+        let mut reading = Reading { gathering, dumps, additions, has_withdrawals: false, unused: 0, lists: Vec::new() };
         for path in paths {
             reading.path(path, progress)?;
         }
@@ -51,6 +53,10 @@ impl Advisories {
                 let stored = self.store_import(feed, &mut batch, reading.dumps.has(feed));
                 changes.push(stored.with_context(|| format!("cannot write {}", self.path(feed).display()))?);
             }
+        }
+        for (feed, entries) in reading.lists {
+            let _lock = tokio::runtime::Handle::current().block_on(self.lock(feed))?;
+            changes.push(self.store_list(feed, entries, None)?);
         }
         let malformed = batch.malformed.into_iter().map(|(malformed, _)| malformed).collect();
         Ok(Imported { changes, malformed, unused: reading.unused })
@@ -74,14 +80,25 @@ impl Reading {
             let entry = entry?;
             let (name, is_typed) = (entry.path().to_string_lossy(), entry.depth() == 0);
             let is_zip = name.to_ascii_lowercase().ends_with(".zip");
-            if entry.file_type().is_file() && (is_typed || is_zip || dump::is_named_as_record(&name)) {
+            let list = cve_lists::list_named(&entry.file_name().to_string_lossy());
+            if entry.file_type().is_file() && (is_typed || is_zip || list.is_some() || dump::is_named_as_record(&name))
+            {
                 has_any = true;
                 progress.set_message(format!("Reading {}", osv::one_line(&name)));
-                let read = if is_zip { self.zip(entry.path(), progress) } else { self.record(entry.path(), is_typed) };
+                let read = match list {
+                    Some(feed) => self.list(feed, entry.path()),
+                    None if is_zip => self.zip(entry.path(), progress),
+                    None => self.record(entry.path(), is_typed),
+                };
                 read.with_context(|| format!("cannot import {name}"))?;
             }
         }
         ensure!(has_any, "{} holds no .zip or .json file", path.display());
+        Ok(())
+    }
+
+    fn list(&mut self, feed: &'static Feed, path: &Path) -> Result<()> {
+        self.lists.push((feed, cve_lists::read(feed, File::open(path)?)?));
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use super::database::{Database, Provenance};
 use super::feed::{Feed, Serves};
 use super::findings::{self, Hit};
 use super::range::Answer;
-use super::record::Affected;
+use super::record::{Advisory, Affected};
 use super::version::{Order, without_epoch};
 use super::{Advisories, osv};
 use crate::model::{Code, Ecosystem, Finding, Gap, Matches, Package};
@@ -16,16 +16,16 @@ use crate::model::{Code, Ecosystem, Finding, Gap, Matches, Package};
 const MOST_NAMED: usize = 3;
 
 /// One name that a package may be filed under, with its version there.
-struct Query {
-    name: String,
-    version: String,
-    order: Order,
+pub(super) struct Query {
+    pub name: String,
+    pub version: String,
+    pub order: Order,
 }
 
 /// What matching has come to so far.
 #[derive(Default)]
-struct Tally {
-    matches: Matches,
+pub(super) struct Tally {
+    pub matches: Matches,
     /// Packages under the reason why they were not matched.
     unmatched: BTreeMap<String, BTreeSet<String>>,
 }
@@ -90,12 +90,9 @@ fn look_up(
             entries.retain(|(_, affected)| !query.is_outside_module(affected));
             for of_one in entries.chunk_by(|(left, _), (right, _)| left == right) {
                 let (offset, entries) = (of_one[0].0, of_one.iter().map(|(_, affected)| affected));
-                let answers = entries.clone().map(|it| (it.versions.answer(query.order, &query.version), it));
-                match answers.max_by_key(|(answer, _)| *answer) {
+                match query.closest(entries.clone()) {
                     Some((Answer::Affected, affected)) => {
-                        let advisory = database.advisory(offset)?;
-                        let rating = affected.rating.clone().or(&advisory.rating);
-                        hits.push(Hit { advisory, rating, fixed_in: query.nearest_fix(entries) });
+                        hits.push(query.hit(database.advisory(offset)?, Some(affected), entries));
                     }
                     Some((Answer::Unknown, _)) if query.order.parse(&query.version).is_some() => {
                         let id = database.advisory(offset)?.id;
@@ -113,7 +110,7 @@ fn look_up(
 }
 
 /// Debian, Ubuntu and Alpine file advisories under source packages. The other distributions use either name.
-fn queries(feed: &Feed, package: &Package) -> Vec<Query> {
+pub(super) fn queries(feed: &Feed, package: &Package) -> Vec<Query> {
     let query = |name: &str, version: &str, order| Query {
         name: feed.canonical_name(name),
         version: version.to_owned(),
@@ -133,8 +130,23 @@ fn queries(feed: &Feed, package: &Package) -> Vec<Query> {
 }
 
 impl Query {
+    /// Of one advisory's entries about the package, the one that says most against this version.
+    pub fn closest<'a>(&self, entries: impl Iterator<Item = &'a Affected>) -> Option<(Answer, &'a Affected)> {
+        entries.map(|it| (it.versions.answer(self.order, &self.version), it)).max_by_key(|(answer, _)| *answer)
+    }
+
+    pub fn hit<'a>(
+        &self,
+        advisory: Advisory,
+        closest: Option<&Affected>,
+        entries: impl Iterator<Item = &'a Affected> + Clone,
+    ) -> Hit {
+        let rating = closest.map(|affected| affected.rating.clone()).unwrap_or_default().or(&advisory.rating);
+        Hit { advisory, rating, fixed_in: self.nearest_fix(entries) }
+    }
+
     /// The fix for one of Enterprise Linux's module streams says nothing about the ordinary package of that name.
-    fn is_outside_module(&self, affected: &Affected) -> bool {
+    pub fn is_outside_module(&self, affected: &Affected) -> bool {
         let is_modular = |version: &str| version.contains(".module+el") || version.contains(".module_el");
         affected.versions.fixes().any(is_modular) && !is_modular(&self.version)
     }
@@ -156,15 +168,13 @@ impl Tally {
         self.matches.gaps.push(Gap::of_whole_input(code, reason));
     }
 
-    fn leave_out(&mut self, package: &Package, reason: String) {
+    pub fn leave_out(&mut self, package: &Package, reason: String) {
         let name = format!("{} {}", package.name, package.version);
         self.unmatched.entry(reason).or_default().insert(name.trim_end().to_owned());
     }
 
     fn miss(&mut self, feed: &Feed, packages: &[&Package], error: &anyhow::Error, earlier: &[Finding]) {
-        let command = format!("tidewaiter advisories update {}", feed.argument());
-        let advice = format!("run `{command}`, or without a network `tidewaiter advisories import PATH`");
-        self.gap(Code::AdvisoriesMissing, format!("{error:#}; {advice}"));
+        self.gap(Code::AdvisoriesMissing, format!("{error:#}; {}", feed.how_to_get()));
         self.matches.missing.insert(feed.name.to_owned());
         let purls: BTreeSet<_> = packages.iter().map(|package| package.purl()).collect();
         let stands = |finding: &&Finding| finding.package.as_ref().is_some_and(|it| purls.contains(&it.purl));
@@ -184,7 +194,7 @@ impl Tally {
         }
     }
 
-    fn finish(mut self) -> Matches {
+    pub fn finish(mut self) -> Matches {
         for (reason, packages) in std::mem::take(&mut self.unmatched) {
             self.gap(Code::NotMatched, format!("{reason}; not matched: {}", some_of(packages.into_iter())));
         }
@@ -192,7 +202,8 @@ impl Tally {
     }
 }
 
-fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
+/// The first few, and how many more there are.
+pub fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
     let more = items.len().saturating_sub(MOST_NAMED);
     let named = items.take(MOST_NAMED).collect::<Vec<_>>().join(", ");
     if more > 0 { format!("{named} and {more} more") } else { named }

@@ -1,6 +1,7 @@
-//! The local copy of the OSV database, and matching packages against it.
+//! The local copies of the OSV database, KEV and EPSS, and matching packages against it.
 
 mod batch;
+mod cve_lists;
 mod database;
 mod dump;
 mod feed;
@@ -8,6 +9,7 @@ mod fetch;
 mod findings;
 mod frames;
 mod import;
+mod live;
 mod matching;
 mod osv;
 mod range;
@@ -23,8 +25,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 pub use feed::Feed;
+pub use findings::advice_for;
 pub use import::Imported;
-pub use record::Malformed;
+pub use live::{LiveQuery, live_matches, live_queries};
+pub use matching::some_of;
+pub use osv::parse as parse_record;
+pub use record::{Malformed, Record};
 pub use state::{Change, Outcome, State};
 
 use crate::host::{DataDir, Lock, Locks};

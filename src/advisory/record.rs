@@ -13,7 +13,7 @@ pub struct Record {
     pub affected: Vec<Affected>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Advisory {
     pub id: String,
     /// Of two records with one id, the later one counts.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::Subcommand;
 use futures_util::future::join_all;
 use indicatif::{MultiProgress, ProgressDrawTarget};
@@ -13,11 +13,12 @@ use url::Url;
 use super::output::{complain, progress_bar, remark};
 use super::{Exit, Setup};
 use crate::advisory::{Advisories, Change, Feed, Outcome};
-use crate::config::{AdvisoryFeed, nearest};
+use crate::config::nearest;
 use crate::http::Http;
 use crate::ledger::Ledger;
 use crate::model::Moment;
 use crate::report::advisories::{Changes, Shortfall, States};
+use crate::scanner;
 
 /// What a first `update` fetches, when no scan has shown yet what is needed.
 const USUAL_FEEDS: [&str; 8] = ["Alpine", "crates.io", "Debian", "Go", "Maven", "npm", "PyPI", "RubyGems"];
@@ -28,13 +29,13 @@ const SERVICE_PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
 pub enum Command {
     /// Fetch the latest advisories, and judge stored scans again
     Update {
-        /// As OSV names it, such as npm or Debian [default: those in use]
+        /// As OSV names it, such as npm or Debian; or KEV or EPSS [default: those in use]
         #[arg(value_name = "ECOSYSTEM", value_parser = feed_named)]
         feeds: Vec<&'static Feed>,
     },
     /// Add advisories from files, and judge stored scans again
     Import {
-        /// An all.zip of the OSV dump, an OSV record, or a directory of either
+        /// An all.zip of the OSV dump, an OSV record, the KEV or EPSS file, or a directory of these
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
@@ -64,20 +65,19 @@ pub async fn run(setup: &Setup, command: Command) -> Result<Exit> {
 }
 
 async fn update(setup: &Setup, mut feeds: Vec<&'static Feed>) -> Result<Exit> {
-    let base = setup.config.advisory_feed().with_context(|| {
-        let empty = format!("an empty advisories.url or {}", AdvisoryFeed::URL_VARIABLE);
-        let cause = if setup.config.offline { "offline mode" } else { &empty };
-        format!("{cause} turns fetching off; `tidewaiter advisories import PATH` needs no network")
-    })?;
-    let ledger = setup.ledger()?;
+    let (ledger, is_named) = (setup.ledger()?, !feeds.is_empty());
     if feeds.is_empty() {
         feeds = in_use(&ledger)?;
     }
     if feeds.is_empty() {
         feeds.extend(USUAL_FEEDS.into_iter().filter_map(Feed::named));
     }
+    let turned_off: Vec<_> = feeds.iter().filter_map(|feed| setup.config.advisory_feed(feed.name).err()).collect();
+    if let Some(cause) = turned_off.first().filter(|_| is_named || turned_off.len() == feeds.len()) {
+        bail!("{cause} turns fetching off; `tidewaiter advisories import PATH` needs no network");
+    }
     let (mut changes, mut exit) = (Vec::new(), Exit::Fine);
-    for (feed, outcome) in fetch(setup, &base, &feeds, &MultiProgress::new()).await {
+    for (feed, outcome) in fetch(setup, &feeds, &MultiProgress::new()).await {
         match outcome {
             Ok(change) => changes.push(change),
             Err(error) => exit = complain(&format!("cannot update the {} advisories: {error:#}", feed.name)),
@@ -108,15 +108,13 @@ pub async fn fetch_for_scan(setup: &Setup, needed: &BTreeSet<String>) -> bool {
         let state = advisories.state(feed);
         let can_do_without = || state.updated_at.is_some() && advisories.is_being_written(feed);
         let is_due = state.is_due(interval, Duration::ZERO, Moment::now()) && !can_do_without();
-        if is_due && setup.config.advisory_feed().is_some() { due.push(feed) } else { others.push(state) }
+        if is_due && setup.config.advisory_feed(feed.name).is_ok() { due.push(feed) } else { others.push(state) }
     }
-    if let Some(base) = setup.config.advisory_feed() {
-        for (feed, outcome) in fetch(setup, &base, &due, &MultiProgress::new()).await {
-            if let Err(error) = outcome {
-                let mut state = advisories.state(feed);
-                state.failure = Some(format!("{error:#}"));
-                others.push(state);
-            }
+    for (feed, outcome) in fetch(setup, &due, &MultiProgress::new()).await {
+        if let Err(error) = outcome {
+            let mut state = advisories.state(feed);
+            state.failure = Some(format!("{error:#}"));
+            others.push(state);
         }
     }
     for shortfall in others.into_iter().filter_map(|state| Shortfall::of(state, interval, Moment::now())) {
@@ -135,12 +133,11 @@ pub async fn keep_fresh(setup: &Setup, ledger: &Ledger) {
 
 /// One round of [`keep_fresh`], for the end of a drain.
 pub async fn fetch_missing(setup: &Setup, ledger: &Ledger) {
-    let Some(base) = setup.config.advisory_feed() else { return };
     let (advisories, interval) = (Advisories::open(&setup.data_dir), setup.config.advisories.refresh_interval());
     let mut feeds = in_use(ledger).inspect_err(|error| tracing::error!("{error:#}")).unwrap_or_default();
     feeds.retain(|feed| advisories.state(feed).is_due(interval, SERVICE_PAUSE_AFTER_FAILURE, Moment::now()));
     let unseen = MultiProgress::with_draw_target(ProgressDrawTarget::hidden());
-    for (Feed { name: ecosystem, .. }, outcome) in fetch(setup, &base, &feeds, &unseen).await {
+    for (Feed { name: ecosystem, .. }, outcome) in fetch(setup, &feeds, &unseen).await {
         match outcome {
             Ok(Change { outcome: Outcome::Unchanged, .. }) => {}
             Ok(Change { advisories, malformed, discarded, .. }) => {
@@ -151,23 +148,21 @@ pub async fn fetch_missing(setup: &Setup, ledger: &Ledger) {
     }
 }
 
-/// The feeds that have a database, or that a verdict has lacked.
+/// The feeds that have a database, or that a verdict has lacked. To have imported a list of CVEs is not to want it.
 fn in_use(ledger: &Ledger) -> Result<Vec<&'static Feed>> {
     let (advisories, wanted) = (Advisories::open(ledger.data_dir()), ledger.wanted_feeds()?);
-    Ok(Feed::all().filter(|feed| wanted.contains(feed.name) || advisories.has(feed)).collect())
+    let named: Vec<_> = ledger.config().policies().flat_map(|(_, policy)| scanner::named_by(policy)).collect();
+    let may_be_asked = |feed: &Feed| !feed.is_a_list_of_cves() || named.contains(&feed.name.to_lowercase());
+    Ok(Feed::all().filter(|feed| wanted.contains(feed.name) || (advisories.has(feed) && may_be_asked(feed))).collect())
 }
 
-/// All at once, so that a feed that does not answer costs its timeout only once.
-async fn fetch(
-    setup: &Setup,
-    base: &Url,
-    feeds: &[&'static Feed],
-    bars: &MultiProgress,
-) -> Vec<(&'static Feed, Result<Change>)> {
+/// Those whose fetching is on. All at once, so that a feed that does not answer costs its timeout only once.
+async fn fetch(setup: &Setup, feeds: &[&'static Feed], bars: &MultiProgress) -> Vec<(&'static Feed, Result<Change>)> {
     let (advisories, http) = (&Advisories::open(&setup.data_dir), &Http::default());
-    let update = |feed: &'static Feed| async move {
+    let update = |(feed, url): (&'static Feed, Url)| async move {
         let bar = progress_bar(bars).with_message(format!("Asking for {} advisories", feed.name));
-        (feed, advisories.update(feed, http, base, &bar).await)
+        (feed, advisories.update(feed, http, &url, &bar).await)
     };
-    join_all(feeds.iter().copied().map(update)).await
+    join_all(feeds.iter().filter_map(|feed| Some((*feed, setup.config.advisory_feed(feed.name).ok()?))).map(update))
+        .await
 }

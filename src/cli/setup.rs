@@ -68,6 +68,7 @@ impl Setup {
         }
         let scanners = scanner::all_names();
         config.validate(&scanners)?;
+        config.network.apply()?;
         // That command reads them itself, to tell of every problem and not just the first.
         if !matches!(command, Command::Rules(_)) {
             scanner::secrets::load_own_rules(&config.rules)?;

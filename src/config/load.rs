@@ -22,6 +22,7 @@ impl Config {
             .into_iter()
             .chain(of_webhooks)
             .flatten()
+            .chain(self.network.paths_mut())
             .chain(&mut self.rules)
             .chain(&mut self.keycheck.paths)
     }

@@ -5,6 +5,7 @@ mod database;
 mod discovery;
 mod keycheck;
 mod load;
+mod network;
 mod registries;
 mod service;
 mod validate;
@@ -21,6 +22,7 @@ pub use database::DatabaseUrl;
 pub use discovery::{DockerHub, Watch};
 pub use keycheck::KeyChecks;
 pub use load::explain;
+pub use network::{Forge, ForgeKind, Network, Socket};
 pub use registries::Registry;
 pub use service::{Intake, Retention, Roles, Server, ServiceRole, Webhook};
 pub use validate::{check_scanners, within};
@@ -38,6 +40,7 @@ pub struct Config {
     pub rules: Vec<PathBuf>,
     pub advisories: AdvisoryFeed,
     pub keycheck: KeyChecks,
+    pub network: Network,
     pub roles: Roles,
     pub server: Server,
     pub queue: Intake,

@@ -49,6 +49,7 @@ impl Config {
         }
         // Each level of nesting takes some of a thread's stack.
         within("limits.max_nesting", limits.max_nesting.into(), 2, 64)?;
+        self.network.validate()?;
         self.advisories.validate()?;
         self.docker_hub.validate()?;
         self.watch.iter().try_for_each(super::Watch::validate)?;

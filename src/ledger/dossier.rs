@@ -36,12 +36,14 @@ pub struct Dossier {
     pub scope: Scope,
     pub(super) read_at: Moment,
     /// Sorted by input.
-    rows: Vec<Row>,
+    pub(super) rows: Vec<Row>,
     /// The config's, and those of the layers from the lowest one that holds anything of interest.
     pub outlines: HashMap<Input, Outline>,
     pub installed: Vec<Installed>,
     pub assessment: Assessment,
     licence_findings: Vec<Finding>,
+    /// The assessment's vulnerabilities, once they are weighed.
+    pub(super) matched: Vec<Finding>,
     /// By the finding's id.
     pub key_checks: HashMap<String, KeyCheck>,
     pub excuses: Excuses,
@@ -51,7 +53,9 @@ impl Dossier {
     pub fn of_job(data: &impl Reader, id: JobId, scope: Scope, now: Moment) -> Result<Option<Self>> {
         let Some(job) = data.get(JOBS, &id)? else { return Ok(None) };
         let assessment = job.decision().map(|decision| data.require(ASSESSMENTS, &decision.assessment)).transpose()?;
-        Self::assemble(data, job, scope, assessment.unwrap_or_default(), now).map(Some)
+        let mut dossier = Self::assemble(data, job, scope, assessment.unwrap_or_default(), now)?;
+        dossier.weigh_findings();
+        Ok(Some(dossier))
     }
 
     pub(super) fn assemble(
@@ -71,6 +75,7 @@ impl Dossier {
             installed,
             assessment,
             licence_findings,
+            matched: Vec::new(),
             key_checks,
             excuses,
         };
@@ -90,6 +95,7 @@ impl Dossier {
         }
         let packages = dossier.installed.iter().map(|installed| &installed.package);
         dossier.licence_findings = licence::findings(packages, &dossier.assessment.policy.licenses);
+        dossier.drop_findings_of_deleted_packages(&subject);
         dossier.excuses.add_waivers(data.all(WAIVERS, &Span::all())?, &dossier.job.order.target, now);
         Ok(dossier)
     }
@@ -147,18 +153,14 @@ impl Dossier {
 
     /// The findings about installed packages, each with its scanner.
     pub fn package_findings(&self) -> impl Iterator<Item = (&'static str, &Finding)> {
-        let vulnerabilities = self
-            .assessment
-            .vulnerabilities
-            .iter()
-            .flat_map(|matches| &matches.findings)
-            .map(|finding| (VULNS, finding));
+        let vulnerabilities = self.matched.iter().map(|finding| (VULNS, finding));
         let licences = self.licence_findings.iter().map(|finding| (INVENTORY, finding));
         vulnerabilities.chain(licences).filter(|(scanner, _)| self.covers(scanner))
     }
 
     pub fn matching_gaps(&self) -> impl Iterator<Item = &Gap> {
-        self.assessment.vulnerabilities.iter().filter(|_| self.covers(VULNS)).flat_map(|matches| &matches.gaps)
+        let matches = self.assessment.vulnerabilities.iter().filter(|_| self.covers(VULNS));
+        matches.flat_map(|matches| &matches.gaps).chain(self.enrichments().flat_map(|(_, list)| &list.gap))
     }
 
     pub fn has_answer_from(&self, scanner: &str) -> bool {
@@ -167,7 +169,9 @@ impl Dossier {
             return self.covers(VULNS) && self.assessment.vulnerabilities.is_some();
         }
         let has_row_for = |input| self.rows_about(input).any(|row| row.invocation.key.scanner == scanner);
-        has_row_for(None) || decision.subject.parts.iter().all(|part| has_row_for(Some(&part.input)))
+        has_row_for(None)
+            || self.enrichments().any(|(list, _)| list == scanner)
+            || decision.subject.parts.iter().all(|part| has_row_for(Some(&part.input)))
     }
 
     /// Under the policy that it was decided with, and the excuses that hold now. None until it is decided.

@@ -6,11 +6,10 @@ use super::Books;
 use super::artifacts::current_job;
 use super::jobs::held_under;
 use crate::model::{
-    Code, Decision, Digest, Gap, Invocation, Job, JobState, LeaseToken, Matches, Outcome, Source, State, Subject,
-    Verdict,
+    Assessment, Code, Decision, Digest, Gap, Invocation, Job, JobState, LeaseToken, Matches, Outcome, Source, State,
+    Subject, Verdict,
 };
 use crate::queue::Ending;
-use crate::scanner::VULNS;
 use crate::store::tables::{ASSESSMENTS, INVOCATIONS, JOBS, SUBJECTS};
 use crate::store::{Reader, Span};
 
@@ -50,9 +49,7 @@ impl Books<'_> {
             .map(|id| self.data.require(JOBS, &id))
             .transpose()?;
         self.carry_over(&job, &subject, &own, same_bytes.as_ref(), before.as_ref())?;
-        let vulnerabilities = self.earlier_matches(&subject, [&before, &same_bytes])?;
-        let vulnerabilities =
-            vulnerabilities.or_else(|| job.order.scanners.iter().any(|name| name == VULNS).then(Matches::default));
+        let earlier_matches = self.earlier_matches(&subject, [&before, &same_bytes])?;
 
         let pending = Verdict { state: State::Quarantined, reasons: vec![Code::ScanPending] };
         let (assessment, own_verdict) = (Digest([0; 32]), pending.clone());
@@ -64,26 +61,28 @@ impl Books<'_> {
             own_verdict,
             verdict: pending,
         }));
-        let job = self.judge(job, vulnerabilities)?;
+        let job = self.judge(job, earlier_matches)?;
         self.publish(&job, before.as_ref())?;
         self.save(&job)?;
         Ok(job.decision().expect("decided above").verdict.clone())
     }
 
     /// Bytes that were matched against the advisories once always are, so a narrow scan erases no vulnerability.
-    fn earlier_matches(&self, subject: &Subject, jobs: [&Option<Job>; 2]) -> Result<Option<Matches>> {
+    fn earlier_matches(&self, subject: &Subject, jobs: [&Option<Job>; 2]) -> Result<Assessment> {
+        let mut merged = Assessment::default();
         for decision in jobs
             .into_iter()
             .flatten()
             .filter_map(Job::decision)
             .filter(|decision| decision.subject.digest == subject.digest)
         {
-            if let Some(matches) = self.data.require(ASSESSMENTS, &decision.assessment)?.vulnerabilities {
-                // A directory may no longer have the packages that they were about.
-                return Ok(Some(if subject.digest.is_some() { matches } else { Matches::default() }));
-            }
+            let earlier = self.data.require(ASSESSMENTS, &decision.assessment)?;
+            // A directory may no longer have the packages that they were about.
+            let standing = |matches| if subject.digest.is_some() { matches } else { Matches::default() };
+            merged.vulnerabilities = merged.vulnerabilities.or(earlier.vulnerabilities.map(standing));
+            merged.enrichments.extend(earlier.enrichments);
         }
-        Ok(None)
+        Ok(merged)
     }
 
     /// Takes over earlier answers about the same bytes where this job has no whole answer of its own.

@@ -9,6 +9,7 @@ pub mod cache;
 pub mod catalogue;
 mod dossier;
 pub mod experiment;
+mod enrich;
 mod fold;
 mod holds;
 mod jobs;

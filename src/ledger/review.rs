@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::enrich::{feeds_in, with_places_for};
 use super::{Books, Dossier, Ledger, Scope, catalogue};
 use crate::advisory::Advisories;
-use crate::model::{Assessment, Decision, Digest, Job, JobId, JobState, Matches, Moment};
-use crate::scanner::VULNS;
+use crate::model::{Assessment, Decision, Digest, Job, JobId, JobState, Moment};
 use crate::store::tables::{ARTIFACTS, ASSESSMENT_USES, ASSESSMENTS, COUNTERS, Counter, JOBS, REVIEWED, WANTED_FEEDS};
 use crate::store::{Reader, Span};
 
@@ -26,10 +26,13 @@ fn assess(
         let packages = dossier.installed.iter().map(|installed| &installed.package);
         *matches = advisories.matches(packages, &matches.findings);
     }
-    let stored = dossier.verdict();
-    dossier.scope = Scope::Asked;
-    let verdicts = dossier.verdict().zip(stored);
-    dossier.scope = Scope::Stored;
+    dossier.enrich(advisories);
+    let [own, stored] = [Scope::Asked, Scope::Stored].map(|scope| {
+        dossier.scope = scope;
+        dossier.weigh_findings();
+        dossier.verdict()
+    });
+    let verdicts = own.zip(stored);
     if let (JobState::Decided(decision), Some(verdicts)) = (&mut dossier.job.state, verdicts) {
         (decision.own_verdict, decision.verdict) = verdicts;
         decision.assessment = Digest::of_value(&dossier.assessment);
@@ -112,11 +115,12 @@ impl Ledger {
         let (data, mut needed, mut lack_any) = (self.read()?, BTreeSet::new(), false);
         for id in jobs {
             let job = data.require(JOBS, id)?;
-            if let Some(decision) = job.decision().filter(|_| job.order.scanners.iter().any(|name| name == VULNS))
-                && let Some(matches) = data.require(ASSESSMENTS, &decision.assessment)?.vulnerabilities
-            {
-                needed.extend(matches.needed);
-                lack_any |= !matches.missing.is_empty();
+            let Some(decision) = job.decision() else { continue };
+            for (scanner, feed, is_missing) in feeds_in(&data.require(ASSESSMENTS, &decision.assessment)?) {
+                if job.order.scanners.iter().any(|name| name == scanner) {
+                    needed.insert(feed);
+                    lack_any |= is_missing;
+                }
             }
         }
         Ok((needed, lack_any))
@@ -124,11 +128,12 @@ impl Ledger {
 }
 
 impl Books<'_> {
-    /// Gives the newly decided job its verdicts. `vulnerabilities` holds earlier matches, if any are wanted at all.
-    pub fn judge(&self, job: Job, vulnerabilities: Option<Matches>) -> Result<Job> {
+    /// Gives the newly decided job its verdicts. What `earlier` had a place for is asked again.
+    pub fn judge(&self, job: Job, earlier: Assessment) -> Result<Job> {
         let target = &job.order.target;
         let required = self.config.registry_policy(target).map(crate::scanner::named_by).unwrap_or_default();
-        let assessment = Assessment { policy: self.config.policy(target).clone(), required, vulnerabilities };
+        let assessment =
+            with_places_for(&job.order, Assessment { policy: self.config.policy(target).clone(), required, ..earlier });
         let dossier = assess(self.data, job, assessment, &Advisories::open(self.data_dir), self.now)?;
         self.keep_assessment(&dossier.job, &dossier.assessment)?;
         self.catalogue(&dossier)?;
@@ -140,8 +145,8 @@ impl Books<'_> {
         if !self.data.contains(ASSESSMENTS, &digest)? {
             self.data.put(ASSESSMENTS, &digest, assessment)?;
         }
-        for feed in assessment.vulnerabilities.iter().flat_map(|matches| &matches.missing) {
-            self.data.put(WANTED_FEEDS, feed, feed)?;
+        for (_, feed, _) in feeds_in(assessment).filter(|(_, _, is_missing)| *is_missing) {
+            self.data.put(WANTED_FEEDS, &feed, &feed)?;
         }
         self.note_hold(job, &assessment.policy)?;
         self.data.put(ASSESSMENT_USES, &(digest, job.id), &job.id)

@@ -1,8 +1,8 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Gap, Policy};
+use super::{Enrichment, Finding, Gap, Policy};
 
 /// What a verdict rests on besides the job's rows. With it, any process can judge the job again.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,6 +12,8 @@ pub struct Assessment {
     pub required: Vec<String>,
     /// None if nobody has asked.
     pub vulnerabilities: Option<Matches>,
+    /// By scanner, for those that somebody has asked for.
+    pub enrichments: BTreeMap<String, Enrichment>,
 }
 
 /// What the advisories say about some packages.

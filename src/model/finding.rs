@@ -96,7 +96,7 @@ impl Finding {
             Detail::Secret(secret) => Digest::of_value(&secret.identity),
             // Which record leads its aliases can change with the database, but the CVE stays.
             Detail::Vulnerability(Vulnerability { aliases, .. }) => {
-                let cve = aliases.iter().chain([&self.rule]).filter(|id| id.starts_with("CVE-")).min();
+                let cve = aliases.iter().chain([&self.rule]).filter_map(|id| cve_in(id)).min();
                 Digest::of_value(&(cve.unwrap_or(&self.rule), package))
             }
             // Accepting what the code did once does not accept what it does next.
@@ -113,6 +113,15 @@ impl Finding {
         (self.id(), self.package.as_ref().map(|package| package.purl.clone()))
     }
 
+    /// Among its id, its aliases and the flaws upstream of it.
+    pub fn cves(&self) -> impl Iterator<Item = &str> {
+        let others = match &self.detail {
+            Detail::Vulnerability(Vulnerability { aliases, upstream, .. }) => [&aliases[..], upstream],
+            _ => [&[][..]; 2],
+        };
+        [&self.rule].into_iter().chain(others.into_iter().flatten()).filter_map(|id| cve_in(id))
+    }
+
     pub fn is_graver_than(&self, other: &Self) -> bool {
         (self.severity, &self.rule, other.locations.first()) > (other.severity, &other.rule, self.locations.first())
     }
@@ -124,6 +133,11 @@ impl Finding {
         }
         self.locations.append(&mut other.locations);
     }
+}
+
+/// A distribution's record about one CVE has it in its id, as in `DEBIAN-CVE-2024-3094`.
+pub fn cve_in(id: &str) -> Option<&str> {
+    Some(&id[id.find("CVE-")?..])
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

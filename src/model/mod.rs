@@ -6,6 +6,7 @@ mod checksum;
 pub mod codec;
 mod coordinate;
 mod digest;
+mod exploitation;
 mod finding;
 mod job;
 mod key_check;
@@ -31,8 +32,9 @@ pub use catalogue::{Activity, AffectedVersion, BySeverity, Card, Description, Oc
 pub use checksum::{Algorithm, Checksum};
 pub use coordinate::{Coordinate, PackageKind};
 pub use digest::{Digest, DigestWriter};
+pub use exploitation::{Enrichment, Epss, Exploitation, Kev};
 pub use finding::{
-    Code, Detail, FilePath, Finding, Gap, Identity, Location, Quote, Secret, Severity, Vulnerability, Wrapping,
+    Code, Detail, FilePath, Finding, Gap, Identity, Location, Quote, Secret, Severity, Vulnerability, Wrapping, cve_in,
 };
 pub use job::{Decision, ExperimentId, Job, JobId, JobState, Lane, LeaseToken, Order, OwnerId, Pool};
 pub use key_check::{KeyAnswer, KeyCheck, KeyOutcome};

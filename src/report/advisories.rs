@@ -15,15 +15,15 @@ const MOST_MALFORMED_SHOWN: usize = 20;
 #[derive(Serialize)]
 pub struct States {
     at: Moment,
-    databases: Vec<StateView>,
+    pub databases: Vec<StateView>,
 }
 
 #[derive(Serialize)]
-struct StateView {
+pub struct StateView {
     #[serde(flatten)]
-    state: State,
-    age_seconds: Option<u64>,
-    stale: bool,
+    pub state: State,
+    pub age_seconds: Option<u64>,
+    pub stale: bool,
 }
 
 #[derive(Serialize)]
@@ -53,6 +53,18 @@ impl States {
     }
 }
 
+impl StateView {
+    pub fn standing(&self) -> &'static str {
+        match self.state {
+            State { unreadable: Some(_), .. } => "unreadable",
+            State { advisories: None, .. } => "missing",
+            State { updated_at: None, .. } => "single records only",
+            _ if self.stale => "stale",
+            _ => "fresh",
+        }
+    }
+}
+
 impl Display for States {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
         if self.databases.is_empty() {
@@ -60,14 +72,8 @@ impl Display for States {
             return writeln!(formatter, "There are no advisories yet. A scan fetches those that it needs;\n{ways}.");
         }
         let ago = |time: Option<Moment>| time.map_or("-".to_owned(), |time| age(self.at.since(time)) + " ago");
-        let row = |StateView { state, stale, .. }: &StateView| {
-            let standing = match state {
-                State { unreadable: Some(_), .. } => "unreadable",
-                State { advisories: None, .. } => "missing",
-                State { updated_at: None, .. } => "single records only",
-                _ if *stale => "stale",
-                _ => "fresh",
-            };
+        let row = |view: &StateView| {
+            let (state, standing) = (&view.state, view.standing());
             let count = state.advisories.map_or("-".to_owned(), |count| count.to_string());
             vec![state.ecosystem.into(), count, ago(state.updated_at), ago(state.newest_advisory), standing.into()]
         };

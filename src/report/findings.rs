@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use crate::ledger::Dossier;
 use crate::model::{
-    Code, Detail, Digest, FilePath, Finding, Identity, Installed, KeyCheck, Location, Outline, PackageName, Part,
-    Position, Quote, Role, Severity, State, Subject, Waiver, Wrapping,
+    Code, Detail, Digest, Epss, Exploitation, FilePath, Finding, Identity, Installed, Kev, KeyCheck, Location, Outline,
+    PackageName, Part, Position, Quote, Role, Severity, State, Subject, Waiver, Wrapping,
 };
 use crate::policy::final_image::{self, Sighting};
 use crate::policy::verdict::state_of_finding;
@@ -55,6 +55,10 @@ pub enum DetailView {
         cvss_vector: Option<String>,
         cvss_score: Option<f64>,
         rated: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        kev: Option<Kev>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        epss: Option<EpssView>,
     },
     Behaviour {
         evidence: Vec<Quote>,
@@ -62,6 +66,13 @@ pub enum DetailView {
     Licence {
         license: String,
     },
+}
+
+/// Both are from 0 to 1.
+#[derive(Serialize)]
+pub struct EpssView {
+    pub probability: f64,
+    pub percentile: f64,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -131,10 +142,16 @@ impl<'a> Register<'a> {
         number
     }
 
-    /// These stand wherever their package is listed.
+    /// These stand wherever their package is listed, as do services' findings that name no place of their own.
     fn add_package_findings(&mut self, dossier: &'a Dossier, subject: &Subject) {
         let mut by_purl: HashMap<&str, Vec<usize>> = HashMap::new();
-        for (scanner, finding) in dossier.package_findings() {
+        let of_services = dossier.rows_about(None).flat_map(|row| {
+            let placeless = row.result.findings.iter().filter(|finding| finding.locations.is_empty());
+            placeless.map(|finding| (row.invocation.key.scanner.as_str(), finding))
+        });
+        for (scanner, finding) in
+            dossier.package_findings().map(|(scanner, it)| (scanner as &str, it)).chain(of_services)
+        {
             let number = self.number(scanner, finding);
             finding.package.iter().for_each(|package| by_purl.entry(&package.purl).or_default().push(number));
         }
@@ -165,7 +182,13 @@ pub fn of(dossier: &Dossier, subject: &Subject) -> Vec<FindingView> {
                     Some(part) => register.findings[number]
                         .2
                         .extend(finding.locations.iter().map(|location| view(part, location, true))),
-                    None => {}
+                    // A tool that saw the layers stacked gives the number of the part as the entry.
+                    None => register.findings[number].2.extend(
+                        finding
+                            .locations
+                            .iter()
+                            .filter_map(|at| Some(view(subject.parts.get(at.entry as usize)?, at, true))),
+                    ),
                 }
             }
         }
@@ -207,7 +230,7 @@ impl FindingView {
             severity: finding.severity,
             effect: state_of_finding(finding, &dossier.assessment.policy),
             package: finding.package.clone(),
-            detail: DetailView::of(&finding.detail),
+            detail: DetailView::of(&finding.detail).with(dossier.exploitation(finding)),
             key_check: dossier.key_checks.get(&id).cloned(),
             id,
             waiver: dossier.excuses.waiver(finding).cloned(),
@@ -217,13 +240,42 @@ impl FindingView {
         }
     }
 
+    /// What KEV and EPSS say of it, in words.
+    pub fn threats(&self) -> Vec<String> {
+        let DetailView::Vulnerability { kev, epss, .. } = &self.detail else { return Vec::new() };
+        let by = |kev: &Kev| if kev.ransomware { " by ransomware" } else { "" };
+        let kev = kev.iter().map(|kev| format!("exploited{} (KEV, {})", by(kev), kev.added_on));
+        kev.chain(epss.iter().map(|epss| format!("EPSS {:.2}%", epss.probability * 100.0))).collect()
+    }
+
+    pub fn is_exploited(&self) -> bool {
+        matches!(self.detail, DetailView::Vulnerability { kev: Some(_), .. })
+    }
+
     pub fn is_accepted(&self) -> bool {
         self.waiver.is_some() || self.in_baseline
     }
 }
 
 impl DetailView {
-    fn of(detail: &Detail) -> Self {
+    pub fn with(mut self, exploitation: Exploitation) -> Self {
+        if let Self::Vulnerability { kev, epss, .. } = &mut self {
+            *kev = exploitation.kev;
+            *epss = exploitation.epss.map(|Epss { probability, percentile }| EpssView {
+                probability: f64::from(probability) / Epss::WHOLE,
+                percentile: f64::from(percentile) / Epss::WHOLE,
+            });
+        }
+        self
+    }
+
+    /// A CVE's id, where it has one.
+    pub fn best_known_id<'a>(&'a self, rule: &'a str) -> &'a str {
+        let Self::Vulnerability { aliases, .. } = self else { return rule };
+        [rule].into_iter().chain(aliases.iter().map(String::as_str)).find(|id| id.starts_with("CVE-")).unwrap_or(rule)
+    }
+
+    pub fn of(detail: &Detail) -> Self {
         match detail.clone() {
             Detail::None => Self::None {},
             Detail::Secret(secret) => {
@@ -240,6 +292,8 @@ impl DetailView {
                 cvss_vector: vulnerability.cvss_vector,
                 cvss_score: vulnerability.cvss_score.map(|tenths| f64::from(tenths) / 10.0),
                 rated: vulnerability.is_rated,
+                kev: None,
+                epss: None,
             },
             Detail::Behaviour(evidence) => Self::Behaviour { evidence },
             Detail::Licence(license) => Self::Licence { license },

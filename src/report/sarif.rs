@@ -27,6 +27,7 @@ struct Alert {
     identity: Digest,
     path: String,
     line: u64,
+    properties: Value,
 }
 
 #[derive(Clone)]
@@ -77,7 +78,13 @@ fn alerts(report: &Report, root: &Path) -> Vec<Alert> {
             let (path, line) = place.unwrap_or((whole.to_owned(), 1));
             let (rule, message) = (Rule::of_finding(finding), message(report, finding, location));
             let identity = Digest::of_value(&(&finding.id, location.map(|location| &location.path)));
-            alerts.push(Alert { rule, effect: finding.effect, message, identity, path, line });
+            let properties = match &finding.detail {
+                DetailView::Vulnerability { kev, epss, .. } if kev.is_some() || epss.is_some() => {
+                    json!({"kev": kev, "epss": epss})
+                }
+                _ => Value::Null,
+            };
+            alerts.push(Alert { rule, effect: finding.effect, message, identity, path, line, properties });
         }
     }
     alerts.extend(report.gaps.iter().map(|gap| Alert::of_cause(gap.code, whole, &gap.to_string())));
@@ -113,6 +120,7 @@ fn message(report: &Report, finding: &FindingView, location: Option<&LocationVie
         }
         _ => {}
     }
+    sentences.extend(finding.threats().iter().map(|threat| format!("Threat: {threat}")));
     let layer = location.and_then(|location| location.layer).map(|layer| format!(", layer {}", layer.position.0));
     let path = location.map(|location| format!(", at {}", location.path));
     sentences.push(format!("In {}{}{}", report.target, layer.unwrap_or_default(), path.unwrap_or_default()));
@@ -136,6 +144,7 @@ impl Alert {
             identity: Digest::of_value(&(code, cause)),
             path: path.to_owned(),
             line: 1,
+            properties: Value::Null,
         }
     }
 
@@ -146,7 +155,7 @@ impl Alert {
             State::Quarantined | State::Denied => "error",
         };
         let uri = utf8_percent_encode(self.path.trim_start_matches('/'), OUTSIDE_A_PATH).to_string();
-        json!({
+        let mut result = json!({
             "ruleId": self.rule.id,
             "level": level,
             "message": {"text": as_text(&self.message)},
@@ -155,7 +164,11 @@ impl Alert {
                 "region": {"startLine": self.line.clamp(1, i32::MAX as u64)},
             }}],
             "partialFingerprints": {"primaryLocationLineHash": format!("{}:1", hex::encode(self.identity.prefix::<8>()))},
-        })
+        });
+        if !self.properties.is_null() {
+            result["properties"] = self.properties.clone();
+        }
+        result
     }
 }
 

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::{Display, Formatter, Result};
 
+use super::scan::LayerView;
 use super::terminal::{FAINT, Plain, STRONG, counted, style_of_severity};
 use super::{DetailView, FindingView, LocationView, Report};
 use crate::model::{Code, KeyCheck, PackageName, State, Wrapping};
@@ -20,7 +21,7 @@ impl Report {
             self.findings.iter().partition(|finding| finding.effect == State::Allowed);
         let (accepted, open): (Vec<_>, Vec<_>) = others.into_iter().partition(|finding| finding.is_accepted());
         let (vulnerabilities, others): (Vec<_>, Vec<_>) =
-            open.into_iter().partition(|finding| finding.code == Code::Vulnerability);
+            open.into_iter().partition(|finding| finding.code == Code::Vulnerability && finding.package.is_some());
         others.into_iter().try_for_each(|finding| self.finding(formatter, finding))?;
         self.vulnerable_packages(formatter, vulnerabilities)?;
         accepted_findings(formatter, &accepted)?;
@@ -41,6 +42,7 @@ impl Report {
                 writeln!(formatter, "       {FAINT}|{FAINT:#} {}", Plain(&quote.text))?;
             }
         }
+        finding.threats().iter().try_for_each(|threat| writeln!(formatter, "    {}", Plain(threat)))?;
         finding.key_check.iter().try_for_each(|check| key_check(formatter, check))?;
         writeln!(formatter, "    Fix: {}", Plain(&finding.advice))
     }
@@ -53,17 +55,27 @@ impl Report {
             self.locations(formatter, &findings[0].locations, 1)?;
             let mut unfixed = Vec::new();
             for finding in findings {
-                let DetailView::Vulnerability { fixed_in: Some(version), .. } = &finding.detail else {
-                    unfixed.push(finding);
-                    continue;
+                let fix = match &finding.detail {
+                    DetailView::Vulnerability { fixed_in: Some(version), .. } => format!("fixed in {version}"),
+                    _ if finding.is_exploited() => "no fix".to_owned(),
+                    _ => {
+                        unfixed.push(finding);
+                        continue;
+                    }
                 };
-                let (name, summary) =
-                    (Plain(best_known_id(finding)), shortened(finding.title.clone(), LONGEST_SUMMARY));
-                write!(formatter, "    {} {name}, fixed in {}", Rating(finding), Plain(version))?;
+                let facts = [vec![fix], finding.threats()].concat().join(", ");
+                let (name, summary) = (
+                    Plain(finding.detail.best_known_id(&finding.rule)),
+                    shortened(finding.title.clone(), LONGEST_SUMMARY),
+                );
+                write!(formatter, "    {} {name}, {}", Rating(finding), Plain(&facts))?;
                 writeln!(formatter, "  {FAINT}{}  {}{FAINT:#}", Plain(&summary), finding.id)?;
             }
             if let Some(gravest) = unfixed.first() {
-                let ids: Vec<_> = unfixed.iter().take(MOST_IDS_IN_A_LINE).map(|it| best_known_id(it)).collect();
+                let named = |it: &&FindingView| {
+                    [vec![it.detail.best_known_id(&it.rule).to_owned()], it.threats()].concat().join(" ")
+                };
+                let ids: Vec<_> = unfixed.iter().take(MOST_IDS_IN_A_LINE).map(named).collect();
                 let more = if unfixed.len() > ids.len() { ", …" } else { "" };
                 let (rating, count) = (Rating(gravest), unfixed.len());
                 writeln!(formatter, "    {rating} {count} with no fix: {}{more}", Plain(&ids.join(", ")))?;
@@ -81,7 +93,10 @@ impl Report {
     }
 
     fn location(&self, formatter: &mut Formatter<'_>, location: &LocationView) -> Result {
-        write!(formatter, "    at {}:{}:{}", Plain(&location.path), location.line, location.column)?;
+        write!(formatter, "    at {}", Plain(&location.path))?;
+        if location.line > 0 {
+            write!(formatter, ":{}:{}", location.line, location.column)?;
+        }
         for wrapping in &location.within {
             formatter.write_str(match wrapping {
                 Wrapping::Base64 => ", in base64",
@@ -98,19 +113,18 @@ impl Report {
             "gone from the final image, but still in the layer"
         };
         writeln!(formatter, "\n       layer {} ({}), {fate}", name.position.0, name.digest.short())?;
-        let step = self.layers.iter().find(|layer| layer.name == name).and_then(|layer| layer.created_by.as_deref());
-        step.iter()
-            .try_for_each(|step| writeln!(formatter, "       {FAINT}added by: {}{FAINT:#}", Plain(&in_short(step))))
+        let step = self.layers.iter().find(|layer| layer.name == name).and_then(LayerView::step_in_short);
+        step.iter().try_for_each(|step| writeln!(formatter, "       {FAINT}added by: {}{FAINT:#}", Plain(step)))
     }
 }
 
-struct Rating<'a>(&'a FindingView);
+pub(super) struct Rating<'a>(pub &'a FindingView);
 
 impl Display for Rating<'_> {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> Result {
         let style = style_of_severity(self.0.severity);
         let word = match self.0.detail {
-            DetailView::Vulnerability { rated: false, .. } if self.0.code == Code::Vulnerability => {
+            DetailView::Vulnerability { rated: false, kev: None, .. } if self.0.code == Code::Vulnerability => {
                 "unrated".to_owned()
             }
             _ => self.0.severity.to_string(),
@@ -135,11 +149,6 @@ fn key_check(formatter: &mut Formatter<'_>, KeyCheck { current, first, .. }: &Ke
     writeln!(formatter)
 }
 
-fn best_known_id(finding: &FindingView) -> &str {
-    let DetailView::Vulnerability { aliases, .. } = &finding.detail else { return &finding.rule };
-    [&finding.rule].into_iter().chain(aliases).find(|id| id.starts_with("CVE-")).unwrap_or(&finding.rule)
-}
-
 fn grouped<'a, K: Ord>(
     findings: impl IntoIterator<Item = &'a FindingView>,
     key: impl Fn(&'a FindingView) -> K,
@@ -149,9 +158,11 @@ fn grouped<'a, K: Ord>(
     groups
 }
 
-fn in_short(step: &str) -> String {
-    let step = step.trim_start_matches("/bin/sh -c #(nop)").trim_end_matches("# buildkit");
-    shortened(step.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_STEP)
+impl LayerView {
+    pub fn step_in_short(&self) -> Option<String> {
+        let step = self.created_by.as_ref()?.trim_start_matches("/bin/sh -c #(nop)").trim_end_matches("# buildkit");
+        Some(shortened(step.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_STEP))
+    }
 }
 
 fn accepted_findings(formatter: &mut Formatter<'_>, findings: &[&FindingView]) -> Result {

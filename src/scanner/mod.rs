@@ -26,6 +26,9 @@ pub const KEYCHECK: &str = "keycheck";
 pub const INVENTORY: &str = "inventory";
 /// It reads no bytes: each fold matches the inventory against the advisories.
 pub const VULNS: &str = "vulns";
+pub const KEV: &str = "kev";
+/// Nor do these: each fold looks the CVEs that were found up in the list of that name.
+pub const ENRICHERS: [&str; 2] = [KEV, "epss"];
 
 /// Judges bytes. It runs on several threads at once, and sees files and windows in no fixed order.
 pub trait Inspector: Sync {
@@ -72,8 +75,12 @@ pub fn default_names() -> Vec<String> {
     built_in_names().chain([VULNS]).map(str::to_owned).collect()
 }
 
+pub fn runs_at_the_fold(name: &str) -> bool {
+    name == VULNS || ENRICHERS.contains(&name)
+}
+
 pub fn all_names() -> Vec<String> {
-    built_in_names().chain([VULNS, KEYCHECK]).chain(network::names()).map(str::to_owned).collect()
+    built_in_names().chain([VULNS, KEYCHECK]).chain(ENRICHERS).chain(network::names()).map(str::to_owned).collect()
 }
 
 pub fn named_by(policy: &Policy) -> Vec<String> {

@@ -21,6 +21,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+pub use decompress::Codec;
 pub use format::{Format, is_named_as_archive};
 pub use whole_file::WholeFile;
 pub use window::{Cursor, Window};

@@ -14,7 +14,7 @@ use crate::model::{
     Source,
 };
 use crate::queue::{Ending, Lease, Queue, Record};
-use crate::scanner::{self, KEYCHECK, VULNS, Yield, secrets};
+use crate::scanner::{self, KEYCHECK, Yield, secrets};
 use crate::source::Opened;
 
 const LONGEST_ERROR: usize = 1000;
@@ -93,7 +93,8 @@ impl<Q: Queue> Turn<'_, Q> {
         let lookups = self.lookups();
         let built_ins: Vec<_> =
             scanner::built_in_names().filter(|name| scanners.iter().any(|asked| asked == name)).collect();
-        if lookups.len() + built_ins.len() < scanners.iter().filter(|name| *name != VULNS && *name != KEYCHECK).count()
+        if lookups.len() + built_ins.len()
+            < scanners.iter().filter(|name| !scanner::runs_at_the_fold(name) && *name != KEYCHECK).count()
         {
             let reason = format!("this worker does not have all of the scanners {}", scanners.join(", "));
             return Ok(Ending::Failed(Gap::of_whole_input(Code::ScanIncomplete, reason)));

@@ -27,23 +27,26 @@ impl<Q: Queue> Turn<'_, Q> {
         reading: impl Future<Output = Result<Setbacks>>,
         subject: &Subject,
     ) -> Result<Setbacks> {
+        let (config, budgets) = (&*self.worker.config, &*self.worker.budgets);
+        let question = Question { job: self.job, subject, packages: &[], is_last_attempt: false, config, budgets };
         let (later, at_once): (Lookups, _) =
             self.lookups().into_iter().partition(|lookup| network::wants_packages(lookup.name()));
         let read_and_ask = async {
             let mut setbacks = reading.await?;
             let aside = (later.len() + at_once.len() > 0).then(|| self.worker.aside.step());
             if !later.is_empty() && setbacks.iter().all(Option::is_none) {
-                setbacks = self.ask_all(&later, subject, &self.packages(subject).await?).await?;
+                setbacks =
+                    self.ask_all(&later, Question { packages: &self.packages(subject).await?, ..question }).await?;
             }
             Ok((setbacks, aside))
         };
-        let ((mut setbacks, _aside), more) = tokio::try_join!(read_and_ask, self.ask_all(&at_once, subject, &[]))?;
+        let ((mut setbacks, _aside), more) = tokio::try_join!(read_and_ask, self.ask_all(&at_once, question))?;
         setbacks.extend(more);
         Ok(setbacks)
     }
 
     /// Only the fold stacks the layers, so these are all that it may find: each under any distribution of the image.
-    async fn packages(&self, subject: &Subject) -> Result<Vec<Package>> {
+    pub(super) async fn packages(&self, subject: &Subject) -> Result<Vec<Package>> {
         let results = self.worker.queue.results(self.job.id, INVENTORY).await?;
         let listings = Vec::from_iter(subject.parts.iter().map(|part| {
             let about = results.iter().filter(|result| result.run.key.input.as_ref() == Some(&part.input));
@@ -52,8 +55,8 @@ impl<Q: Queue> Turn<'_, Q> {
         let layers = listings.iter().filter(|listing| listing.part.position.is_some());
         let releases = layers.flat_map(|layer| &layer.inventories).flat_map(|inventory| &inventory.distributions);
         let distributions: BTreeSet<_> = releases.map(|(distribution, _)| distribution).collect();
-        let mut packages = BTreeSet::new();
-        for package in installed(&listings).into_iter().map(|installed| installed.package) {
+        let (mut packages, installed) = (BTreeSet::new(), installed(&listings));
+        for package in installed.into_iter().map(|installed| installed.package) {
             for distribution in distributions.iter().filter(|_| package.ecosystem.is_of_a_distribution()) {
                 packages.insert(Package { distribution: Some((*distribution).clone()), ..package.clone() });
             }
@@ -62,14 +65,12 @@ impl<Q: Queue> Turn<'_, Q> {
         Ok(packages.into_iter().collect())
     }
 
-    async fn ask_all(&self, lookups: &Lookups, subject: &Subject, packages: &[Package]) -> Result<Setbacks> {
-        let (config, budgets) = (&*self.worker.config, &*self.worker.budgets);
-        let question = Question { job: self.job, subject, packages, config, budgets };
-        try_join_all(lookups.iter().map(|lookup| self.ask(lookup.as_ref(), &question))).await
+    async fn ask_all(&self, lookups: &Lookups, question: Question<'_>) -> Result<Setbacks> {
+        try_join_all(lookups.iter().map(|lookup| self.ask(lookup.as_ref(), question))).await
     }
 
     #[tracing::instrument(name = "invocation", skip_all, fields(pool = %Pool::Network, scanner = lookup.name()))]
-    async fn ask(&self, lookup: &dyn Lookup, question: &Question<'_>) -> Result<Option<Setback>> {
+    async fn ask(&self, lookup: &dyn Lookup, question: Question<'_>) -> Result<Option<Setback>> {
         // So a row from before the name moved to other bytes, or a directory got other packages, does not stand.
         let fingerprint = Digest::of_value(&(question.subject.digest, question.packages));
         let key = ReuseKey { scanner: lookup.name().to_owned(), fingerprint, input: None };
@@ -79,6 +80,8 @@ impl<Q: Queue> Turn<'_, Q> {
         if let Some(setback) = self.wait_for(&key) {
             return Ok(Some(setback));
         }
+        let attempt = self.row(&key).map_or(0, |row| row.attempts) + 1;
+        let question = &Question { is_last_attempt: attempt >= self.worker.config.worker.max_attempts, ..question };
         lookup.announce(question);
         let place = self.worker.network_lines.reach_the_front(&self.job.order).await;
         let slot = self.worker.network.take().await?;

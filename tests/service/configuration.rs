@@ -100,7 +100,7 @@ fn every_key_is_documented_and_the_example_loads() {
     for key in run_json(&site, &["explain-config"]).exits(0).json()["settings"].as_object().unwrap().keys() {
         let is_named = |name: &str| [format!("`{name}`"), format!("`[{name}]`")].iter().any(|it| page.contains(it));
         let parts: Vec<_> = key.split('.').collect();
-        let has_own_page = parts.iter().any(|part| ["advisories", "licenses", "keycheck"].contains(part));
+        let has_own_page = parts.iter().any(|part| ["advisories", "licenses", "keycheck", "network"].contains(part));
         assert!(has_own_page || (0..parts.len()).any(|start| is_named(&parts[start..].join("."))), "{key}");
     }
 }

@@ -2,14 +2,21 @@
 //!
 //! To add one, implement [`Lookup`] in a new file and list it in [`LISTED`].
 
+mod batcher;
+mod osv;
+pub mod repository;
+pub mod service;
+
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::Yield;
+use super::{Yield, secrets};
 use crate::config::Config;
 use crate::host::Budgets;
-use crate::model::{Job, Package, ScanError, Subject};
+use crate::model::{Code, Detail, Finding, Job, Package, ScanError, Severity, Subject};
+
+const LONGEST_QUOTE: usize = 400;
 
 struct Listed {
     name: &'static str,
@@ -19,7 +26,7 @@ struct Listed {
     start: fn(&Config) -> Arc<dyn Lookup>,
 }
 
-const LISTED: &[Listed] = &[];
+const LISTED: &[Listed] = &[Listed { name: osv::NAME, wants_packages: true, start: osv::start }];
 
 /// It runs in the network pool.
 pub trait Lookup: Send + Sync {
@@ -35,11 +42,14 @@ pub trait Lookup: Send + Sync {
 pub type Lookups = Vec<Arc<dyn Lookup>>;
 
 /// All that a lookup gets to know.
+#[derive(Clone, Copy)]
 pub struct Question<'a> {
     pub job: &'a Job,
     pub subject: &'a Subject,
-    /// Those in any layer, deleted or not. Empty unless the scanner is listed as wanting them.
+    /// The release's own, and those in any layer, deleted or not. Empty unless the scanner is listed as wanting them.
     pub packages: &'a [Package],
+    /// An upstream error would not be tried again.
+    pub is_last_attempt: bool,
     pub config: &'a Config,
     pub budgets: &'a dyn Budgets,
 }
@@ -54,4 +64,22 @@ pub fn wants_packages(name: &str) -> bool {
 
 pub fn start_all(config: &Config) -> Lookups {
     LISTED.iter().map(|scanner| (scanner.start)(config)).collect()
+}
+
+/// A finding about a package as a whole. The title may quote the package or a service.
+pub fn about(package: &Package, code: Code, rule: &str, severity: Severity, title: &str, advice: &str) -> Finding {
+    Finding {
+        code,
+        rule: quoted(rule),
+        title: quoted(title),
+        advice: advice.to_owned(),
+        severity,
+        package: Some(package.named()),
+        detail: Detail::None,
+        locations: Vec::new(),
+    }
+}
+
+fn quoted(text: &str) -> String {
+    secrets::matcher().quote(text, LONGEST_QUOTE)
 }

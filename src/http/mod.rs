@@ -1,17 +1,43 @@
 //! The one HTTP client. It follows redirects itself, to keep credentials and TLS from being dropped on the way.
 
+mod waiting;
+
+use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use anyhow::{Context, ensure};
 use reqwest::header::{self, HeaderMap};
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Certificate, Client, Method, RequestBuilder, Response};
 use url::{Host, Url};
 
-use crate::model::{Moment, ScanError};
+pub use waiting::{pause_asked_by, transient_error};
+
+use crate::model::ScanError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-const READ_TIMEOUT: Duration = Duration::from_secs(60);
+pub const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_REDIRECTS: usize = 10;
+
+static SETTINGS: OnceLock<Settings> = OnceLock::new();
+
+struct Settings {
+    own_roots: Vec<Certificate>,
+    timeout: Duration,
+}
+
+/// For every request of this process, so it must come before the first.
+pub fn configure(ca_file: Option<&Path>, timeout: Duration) -> anyhow::Result<()> {
+    let read = |path: &Path| {
+        let certificates = Certificate::from_pem_bundle(&std::fs::read(path)?)?;
+        ensure!(!certificates.is_empty(), "it holds no certificate in PEM");
+        Ok(certificates)
+    };
+    let own_roots = ca_file.map(|path| read(path).with_context(|| format!("network.ca_file {}", path.display())));
+    let own_roots = own_roots.transpose()?.unwrap_or_default();
+    SETTINGS.get_or_init(|| Settings { own_roots, timeout });
+    Ok(())
+}
 
 /// Each client is built on first use: loading the system's certificates takes longer than a small scan.
 #[derive(Default)]
@@ -44,16 +70,26 @@ pub fn host_of(url: &Url) -> &str {
     &url[url::Position::BeforeHost..url::Position::AfterPort]
 }
 
+/// Each segment stays one, whatever it holds.
+pub fn under<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
+    let mut url = base.clone();
+    url.path_segments_mut().expect("it is an HTTP address").pop_if_empty().extend(segments);
+    url
+}
+
 impl Http {
     pub fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, ScanError> {
         let (is_tls, is_local) = (url.scheme() == "https", is_loopback(url));
         let client = self.clients[2 * usize::from(is_tls) + usize::from(is_local)].get_or_init(|| {
+            let Settings { own_roots, timeout } =
+                SETTINGS.get_or_init(|| Settings { own_roots: Vec::new(), timeout: USUAL_TIMEOUT });
             let builder = Client::builder()
                 .user_agent(concat!("tidewaiter/", env!("CARGO_PKG_VERSION")))
                 .redirect(reqwest::redirect::Policy::none())
-                .connect_timeout(CONNECT_TIMEOUT)
-                .read_timeout(READ_TIMEOUT);
-            let builder = if is_tls { builder } else { builder.tls_certs_only([]) };
+                .connect_timeout(CONNECT_TIMEOUT.min(*timeout))
+                .read_timeout(*timeout);
+            let roots = own_roots.iter().cloned();
+            let builder = if is_tls { builder.tls_certs_merge(roots) } else { builder.tls_certs_only(roots) };
             if is_local { builder.no_proxy() } else { builder }.build().map_err(|error| root_cause(&error))
         });
         match client {
@@ -94,64 +130,33 @@ pub async fn chunk(response: &mut Response) -> Result<Option<bytes::Bytes>, Scan
 }
 
 pub async fn body(mut response: Response, largest: u64) -> Result<Vec<u8>, ScanError> {
-    let mut body = Vec::new();
+    let (mut body, stated) = (Vec::new(), response.content_length().unwrap_or(0));
     while let Some(chunk) = chunk(&mut response).await? {
         body.extend_from_slice(&chunk);
-        if body.len() as u64 > largest {
+        if stated.max(body.len() as u64) > largest {
             return Err(ScanError::Input(format!("{} sent more than {largest} bytes", host_of(response.url()))));
         }
     }
     Ok(body)
 }
 
-/// The error for a status that means "ask again later", if it is one.
-pub fn transient_error(response: &Response) -> Option<ScanError> {
-    let status = response.status();
-    let is_transient =
-        status.is_server_error() || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT);
-    is_transient.then(|| ScanError::Upstream {
-        message: format!("{} answered {status}", host_of(response.url())),
-        retry_after: retry_after(response.headers(), Moment::now()),
-    })
-}
-
 pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-/// Services send seconds, an HTTP date, or even a Unix time.
-fn retry_after(headers: &HeaderMap, now: Moment) -> Option<Duration> {
-    let text = header_text(headers, "retry-after").or(header_text(headers, "x-retry-after"))?.trim();
-    let time = match text.parse::<u64>() {
-        Ok(seconds @ ..1_000_000_000) => return Some(Duration::from_secs(seconds)),
-        Ok(time) => time,
-        Err(_) => jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?.as_second().try_into().ok()?,
-    };
-    Some((Moment(0) + Duration::from_secs(time)).since(now))
-}
-
 /// The outer errors only repeat the URL.
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default()
+fn root_cause(error: &reqwest::Error) -> String {
+    let cause = anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default();
+    match cause {
+        _ if cause.contains("UnknownIssuer") => format!("{cause} (a private CA goes in network.ca_file)"),
+        _ if error.is_timeout() => "it did not answer in time (network.timeout_secs)".to_owned(),
+        _ => cause,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn retry_after_is_understood_in_all_its_forms() {
-        let now = Moment(1_800_000_000_000);
-        let wait = |name: &'static str, value: &str| {
-            retry_after(&HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]), now)
-                .map(|wait| wait.as_secs())
-        };
-        assert_eq!(wait("retry-after", "7"), Some(7));
-        assert_eq!(wait("retry-after", "1800000030"), Some(30));
-        assert_eq!(wait("x-retry-after", "1799999999"), Some(0));
-        assert_eq!(wait("retry-after", "Fri, 15 Jan 2027 08:01:00 GMT"), Some(60));
-        assert_eq!(wait("retry-after", "soon"), None);
-    }
 
     #[test]
     fn nothing_leads_from_tls_or_loopback_to_plain_http_elsewhere() {
