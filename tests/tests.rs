@@ -1,14 +1,14 @@
 //! One test binary, which drives the real program.
 
-mod history;
 mod experiment;
+mod history;
 mod inventory;
 mod key_checks;
 mod layers;
 mod malware;
 mod mirror;
-mod packages;
 mod network;
+mod packages;
 mod providers;
 mod scan;
 mod secrets;
