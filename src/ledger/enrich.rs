@@ -6,7 +6,9 @@ use std::collections::HashSet;
 
 use super::Dossier;
 use crate::advisory::Advisories;
-use crate::model::{Assessment, Enrichment, Exploitation, Finding, Installed, Order, PackageName, Severity, Subject};
+use crate::model::{
+    Assessment, Code, Enrichment, Exploitation, Finding, Installed, Order, PackageName, Severity, Subject,
+};
 use crate::scanner::{ENRICHERS, KEV, VULNS, network};
 
 /// Makes a place for each of the order's scanners that runs at the fold.
@@ -71,10 +73,14 @@ impl Dossier {
     /// It only ever raises, so the scope may widen between two calls, but not narrow.
     pub(super) fn weigh_findings(&mut self) {
         self.matched = self.assessment.vulnerabilities.iter().flat_map(|matches| matches.findings.clone()).collect();
+        let policy = &self.assessment.policy;
         let kev = self.assessment.enrichments.get(KEV).filter(|_| self.covers(KEV));
         for finding in self.rows.iter_mut().flat_map(|row| &mut row.result.findings).chain(&mut self.matched) {
             if kev.is_some_and(|kev| finding.cves().any(|cve| kev.by_cve.contains_key(cve))) {
                 finding.severity = Severity::Critical;
+            }
+            if finding.code == Code::ProvenanceMissing && policy.require_provenance {
+                (finding.code, finding.severity) = (Code::ProvenanceInvalid, policy.max_severity.max(Severity::High));
             }
         }
     }

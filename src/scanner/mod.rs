@@ -84,7 +84,9 @@ pub fn all_names() -> Vec<String> {
 }
 
 pub fn named_by(policy: &Policy) -> Vec<String> {
-    completed(policy.scanners.clone().unwrap_or_else(default_names))
+    let mut names = policy.scanners.clone().unwrap_or_else(default_names);
+    names.extend(policy.require_provenance.then(|| network::PROVENANCE.to_owned()));
+    completed(names)
 }
 
 /// Sorted, and with the scanners that these depend on.

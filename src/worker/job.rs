@@ -113,7 +113,7 @@ impl<Q: Queue> Turn<'_, Q> {
             }
             Ok(setbacks)
         };
-        let setbacks = self.ask_beside(reading, &subject).await?;
+        let setbacks = self.ask_beside(reading, &subject, opened.release()).await?;
         let due = |setback: &Setback| match setback {
             Setback::Retry { until, .. } => *until,
             Setback::Refused => Moment(0),

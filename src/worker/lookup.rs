@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures_util::future::try_join_all;
 
 use super::job::{Answer, Setback, Turn};
-use crate::model::{Code, Digest, Package, Pool, ReuseKey, ScanError, Subject};
+use crate::model::{Code, Digest, Package, Pool, Release, ReuseKey, ScanError, Subject};
 use crate::policy::installed::{Listing, installed};
 use crate::queue::{Queue, Record};
 use crate::scanner::network::{self, Lookup, Lookups, Question};
@@ -26,9 +26,11 @@ impl<Q: Queue> Turn<'_, Q> {
         &self,
         reading: impl Future<Output = Result<Setbacks>>,
         subject: &Subject,
+        release: Option<&Release>,
     ) -> Result<Setbacks> {
         let (config, budgets) = (&*self.worker.config, &*self.worker.budgets);
-        let question = Question { job: self.job, subject, packages: &[], is_last_attempt: false, config, budgets };
+        let question =
+            Question { job: self.job, subject, release, packages: &[], is_last_attempt: false, config, budgets };
         let (later, at_once): (Lookups, _) =
             self.lookups().into_iter().partition(|lookup| network::wants_packages(lookup.name()));
         let read_and_ask = async {
@@ -55,7 +57,8 @@ impl<Q: Queue> Turn<'_, Q> {
         let layers = listings.iter().filter(|listing| listing.part.position.is_some());
         let releases = layers.flat_map(|layer| &layer.inventories).flat_map(|inventory| &inventory.distributions);
         let distributions: BTreeSet<_> = releases.map(|(distribution, _)| distribution).collect();
-        let (mut packages, installed) = (BTreeSet::new(), installed(&listings));
+        let (mut packages, mut installed) = (BTreeSet::new(), installed(&listings));
+        subject.publication.iter().for_each(|publication| publication.add_to(&mut installed));
         for package in installed.into_iter().map(|installed| installed.package) {
             for distribution in distributions.iter().filter(|_| package.ecosystem.is_of_a_distribution()) {
                 packages.insert(Package { distribution: Some((*distribution).clone()), ..package.clone() });

@@ -2,7 +2,11 @@
 
 mod connections;
 mod exploitation;
+mod forge;
 mod osv;
+mod provenance;
+mod sigstore;
+mod socket;
 mod waiting;
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

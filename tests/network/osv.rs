@@ -14,6 +14,7 @@ use super::{
 use crate::support::archives::{tgz, zip};
 use crate::support::images::write_layout;
 use crate::support::mock::Mock;
+use crate::support::packages::{PackageRegistries, Version};
 use crate::support::site::column;
 
 fn batches(mock: &Mock) -> Vec<Vec<Value>> {
@@ -36,6 +37,15 @@ fn it_finds_what_the_local_database_finds_and_together_they_give_one_finding() {
     assert_eq!((column(&local, "/fixed_in"), osv.requests().len()), (vec!["2.0".to_owned()], 0));
     assert_eq!([findings("osv"), findings("osv,vulns")], [local.clone(), local]);
     assert_eq!(batches(&osv).len(), 2);
+}
+
+#[test]
+fn a_release_is_asked_about_by_its_own_name_whatever_its_manifest_says() {
+    let registries = PackageRegistries::start([Version::npm("cart", "1.0.0", &[("package.json", "{}")])]);
+    let osv = osv_with(vec![advisory("MAL-2026-1", "npm", "cart")]);
+    let report =
+        scan(&site_with(&(osv_at(&osv) + &registries.configuration())), "osv", &["npm:cart"]).exits(1).report();
+    assert_eq!(report["verdict"]["reasons"][0], "KNOWN_MALICIOUS");
 }
 
 #[test]
@@ -137,5 +147,5 @@ fn no_service_is_called_unless_it_is_named_and_the_run_is_online() {
 fn a_scanner_that_does_not_apply_finds_nothing() {
     let site = site_with("");
     write_layout(&site, "image", &[tgz(&[("notes", "none")])]);
-    assert_eq!(states(&scan(&site, "osv,kev,epss", &["image", "--offline"])), ["allowed"]);
+    assert_eq!(states(&scan(&site, "osv,socket,forge,provenance,kev,epss", &["image", "--offline"])), ["allowed"]);
 }

@@ -3,18 +3,23 @@
 //! To add one, implement [`Lookup`] in a new file and list it in [`LISTED`].
 
 mod batcher;
+mod forge;
 mod osv;
-pub mod repository;
-pub mod service;
+mod provenance;
+mod repository;
+mod service;
+mod socket;
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+pub use provenance::NAME as PROVENANCE;
+
 use super::{Yield, secrets};
 use crate::config::Config;
 use crate::host::Budgets;
-use crate::model::{Code, Detail, Finding, Job, Package, ScanError, Severity, Subject};
+use crate::model::{Code, Detail, Finding, Job, Package, Release, ScanError, Severity, Subject};
 
 const LONGEST_QUOTE: usize = 400;
 
@@ -26,7 +31,12 @@ struct Listed {
     start: fn(&Config) -> Arc<dyn Lookup>,
 }
 
-const LISTED: &[Listed] = &[Listed { name: osv::NAME, wants_packages: true, start: osv::start }];
+const LISTED: &[Listed] = &[
+    Listed { name: osv::NAME, wants_packages: true, start: osv::start },
+    Listed { name: socket::NAME, wants_packages: true, start: socket::start },
+    Listed { name: provenance::NAME, wants_packages: false, start: provenance::start },
+    Listed { name: forge::NAME, wants_packages: false, start: forge::start },
+];
 
 /// It runs in the network pool.
 pub trait Lookup: Send + Sync {
@@ -46,6 +56,8 @@ pub type Lookups = Vec<Arc<dyn Lookup>>;
 pub struct Question<'a> {
     pub job: &'a Job,
     pub subject: &'a Subject,
+    /// None unless the target is a registry's package.
+    pub release: Option<&'a Release>,
     /// The release's own, and those in any layer, deleted or not. Empty unless the scanner is listed as wanting them.
     pub packages: &'a [Package],
     /// An upstream error would not be tried again.
@@ -67,7 +79,7 @@ pub fn start_all(config: &Config) -> Lookups {
 }
 
 /// A finding about a package as a whole. The title may quote the package or a service.
-pub fn about(package: &Package, code: Code, rule: &str, severity: Severity, title: &str, advice: &str) -> Finding {
+fn about(package: &Package, code: Code, rule: &str, severity: Severity, title: &str, advice: &str) -> Finding {
     Finding {
         code,
         rule: quoted(rule),
