@@ -1,6 +1,7 @@
 //! Carries the outbox to PostgreSQL, and a lost box back from it.
 
 mod batch;
+mod experiment_tables;
 mod lineage;
 mod mirror;
 mod projection;
@@ -13,5 +14,5 @@ pub use restore::restore;
 
 /// Every typed table comes from one of these.
 fn projections() -> Vec<projection::Projection> {
-    typed_tables::projections()
+    typed_tables::projections().into_iter().chain(experiment_tables::projections()).collect()
 }

@@ -68,7 +68,7 @@ fn the_status_leads_from_the_plan_through_a_hold_to_the_release() {
     assert!(site.run(&["experiment", "release"]).exits(2).stderr.contains("it is held"));
     follow(&site, &["experiment", "resume", "moved.toml"]).exits(0);
 
-    assert!(follow(&site, &status).exits(0).stdout.starts_with("There is no telling whether versions 4 to 10"));
+    assert!(follow(&site, &status).exits(0).stdout.starts_with("There is no telling what versions 4 to 10"));
     assert!(follow(&site, &["experiment", "release"]).exits(0).stdout.contains(": released"));
     let log = site.run(&["experiment", "log"]).exits(0).stdout;
     let steps = [

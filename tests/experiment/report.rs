@@ -13,7 +13,7 @@ use crate::support::mock::Mock;
 use crate::support::registry::Registry;
 use crate::support::site::{Site, column};
 
-fn leaky(seed: u64) -> Vec<u8> {
+pub fn leaky(seed: u64) -> Vec<u8> {
     tgz(&[(".env", format!("TOKEN={}\n", github_token(seed)))])
 }
 
@@ -21,13 +21,13 @@ fn dated(day: u32, layers: &[Vec<u8>]) -> Image {
     Image::configured(layers, json!({"created": format!("2026-01-{day:02}T00:00:00Z")}))
 }
 
-fn finish(site: &Site) -> Value {
+pub fn finish(site: &Site) -> Value {
     follow(site, &["experiment", "plan"]).exits(0);
     drain(site);
     report(site)
 }
 
-fn report(site: &Site) -> Value {
+pub fn report(site: &Site) -> Value {
     site.run(&["experiment", "report", "--format", "json"]).exits(0).json()
 }
 
@@ -49,7 +49,7 @@ fn it_counts_what_was_planted_and_nothing_that_happens_later_changes_it() {
 
     let answer = first["answer"].as_str().unwrap();
     assert!(
-        answer.starts_with("Yes: versions 4 to 4 added 1 finding to the 3 in versions 1 to 3, for 1 more image"),
+        answer.starts_with("Yes: version 4 added 1 finding to the 3 in versions 1 to 3, for 1 more image"),
         "{answer}"
     );
     assert_eq!(column(&first["ranks"], "/findings"), ["2", "2", "1", "2"]);

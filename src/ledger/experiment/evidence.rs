@@ -73,7 +73,7 @@ fn note_gaps(row: &Row, scan: &mut Scan) {
 }
 
 fn findings(dossier: &Dossier, decision: &Decision) -> Result<Vec<FoundInScan>, TooManyRows> {
-    let sightings = dossier.sightings().into_iter();
+    let sightings = dossier.sightings().into_iter().filter(|sighting| !sighting.is_carried);
     let attribution = attribute(&decision.subject, sightings.map(|it| ((it.finding.id(), it.finding.code), it.layer)))?;
     let copied = attribution.into_iter().map(|((id, code), placements)| {
         let outcome = dossier.key_checks.get(&id).map_or(KeyOutcome::NotChecked, |check| check.current.outcome);

@@ -121,12 +121,13 @@ fn count(entries: &[Entry<'_>], lowest_ranks: &HashMap<&str, u32>, ranks: RangeI
 
 fn answer(shallow: &Yield, deep: &Yield, depth: u32, is_final: bool) -> String {
     let (last, known) = (Waves::LAST_SHALLOW_RANK, shallow.findings);
-    let versions = format!("versions {} to {depth}", last + 1);
+    let versions =
+        if depth == last + 1 { format!("version {depth}") } else { format!("versions {} to {depth}", last + 1) };
     let images = deep.scanned + deep.incomplete + deep.quarantined;
     if images == 0 {
         let why =
             if is_final { format!("no repository had more than {last}") } else { "none is scanned yet".to_owned() };
-        return format!("There is no telling whether {versions} add findings, since {why}.");
+        return format!("There is no telling what {versions} would add, since {why}.");
     }
     let (opening, added) = match (is_final, deep.new_findings) {
         (true, 0) if deep.scanned == images => ("No:", "no finding".to_owned()),
