@@ -9,6 +9,7 @@ pub mod config;
 pub mod discover;
 pub mod experiment;
 pub mod experimenter;
+pub mod fleet;
 pub mod host;
 pub mod http;
 pub mod ledger;

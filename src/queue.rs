@@ -1,11 +1,12 @@
-//! All that a worker knows of where its jobs come from and where its results go.
+//! All that a worker knows of where its jobs come from and where its results go, and what a fleet sends home.
 
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Gap, Invocation, Job, JobId, LeaseToken, Moment, Outline, ReuseKey, Run, ScanResult, Subject, Verdict,
+    Gap, Invocation, Job, JobId, LeaseToken, Member, Moment, Outline, ReuseKey, Run, ScanResult, Subject, Verdict,
 };
 
 pub trait Queue: Send + Sync + 'static {
@@ -16,6 +17,11 @@ pub trait Queue: Send + Sync + 'static {
 
     /// For each key, the latest run with it that gave a whole answer.
     fn look_up(&self, keys: &[ReuseKey]) -> impl Future<Output = Result<Vec<Option<Run>>>> + Send;
+
+    /// Waits while another machine is reading the blob that these are about. On one machine, a lock file sees to that.
+    fn claim(&self, _token: LeaseToken, _keys: &[ReuseKey]) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
 
     /// What one scanner has answered in this job so far.
     fn results(&self, job: JobId, scanner: &str) -> impl Future<Output = Result<Vec<ScanResult>>> + Send;
@@ -39,6 +45,7 @@ pub struct Leases {
     pub is_drained: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Lease {
     pub job: Job,
     /// What earlier leases recorded.
@@ -46,14 +53,14 @@ pub struct Lease {
 }
 
 /// Rows that land together, with the results that they are the first to cite.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Record {
     pub rows: Vec<Invocation>,
     pub results: Vec<ScanResult>,
     pub outline: Option<Outline>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Ending {
     /// Every invocation has its row.
     Scanned(Subject),
@@ -65,4 +72,26 @@ pub enum Ending {
     Deferred { until: Moment, reason: String, while_resolving: bool },
     /// The worker is stopping.
     Released,
+}
+
+/// What the home box finds when it looks at its fleet.
+#[derive(Default)]
+pub struct News {
+    pub members: Vec<Member>,
+    /// Oldest first. None is one that cannot be read.
+    pub records: Vec<(LeaseToken, Option<Record>)>,
+    /// All that are out. Of those that are closed, no record is still to come.
+    pub leases: Vec<(LeaseToken, Fate)>,
+}
+
+/// What has become of a lease that was handed out.
+pub enum Fate {
+    Waiting,
+    Running,
+    /// None is an ending that cannot be read.
+    Ended(Option<Ending>),
+    /// No worker took it.
+    Unwanted,
+    /// Its worker fell silent.
+    Abandoned,
 }

@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["postgres", "scanner", "source", "store"],
     &["ledger", "worker"],
     &["discover", "report"],
-    &["experimenter", "notify", "relay", "web"],
+    &["experimenter", "fleet", "notify", "relay", "web"],
     &["cli"],
 ];
 

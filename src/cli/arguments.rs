@@ -45,7 +45,7 @@ pub struct Common {
     /// How logs are written to standard error
     #[arg(long, global = true, env = "TIDEWAITER_LOG_FORMAT", default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
-    /// off, error, warn or info [default: info for serve, else error]
+    /// off, error, warn or info [default: info for serve and worker, else error]
     #[arg(long, global = true, env = "TIDEWAITER_LOG_LEVEL", value_name = "LEVEL")]
     pub log_level: Option<tracing::level_filters::LevelFilter>,
 }
@@ -77,6 +77,8 @@ pub enum Command {
     Scan(Scan),
     /// Run the service: the worker and the API
     Serve(Serve),
+    /// Join a fleet: run the jobs that a service hands out through PostgreSQL
+    Worker(super::fleet::Arguments),
     /// Queue targets for the service
     Submit(Submit),
     /// Take jobs out of the queue, or stop them
@@ -220,7 +222,7 @@ pub enum Cache {
     },
 }
 
-fn socket_address(text: &str) -> Result<SocketAddr, String> {
+pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
     text.replace("localhost:", "127.0.0.1:")
         .parse()
         .map_err(|_| "it must be an address and a port, like 127.0.0.1:7433".to_owned())

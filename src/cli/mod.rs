@@ -7,6 +7,7 @@ mod dependencies;
 mod doctor;
 mod experiment;
 mod explain;
+mod fleet;
 mod foreground;
 mod history;
 mod inspect;
@@ -66,6 +67,7 @@ fn run(Arguments { command, common }: Arguments) -> Result<Exit> {
         let exit = match command {
             Command::Scan(arguments) => scan::run(&setup, arguments).await,
             Command::Serve(arguments) => serve::run(&setup, &arguments).await,
+            Command::Worker(arguments) => fleet::work(&setup, &arguments).await,
             Command::Submit(arguments) => submit::run(&setup, arguments).await,
             Command::Cancel { jobs } => submit::cancel(&setup, &jobs).await,
             Command::Status => inspect::status(&setup),

@@ -1,6 +1,7 @@
 //! `serve`: the worker, its housekeeping and its webhooks, and the HTTP side, as the roles say.
 
 use std::future::pending;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use tokio::sync::oneshot;
 use super::arguments::Serve;
 use super::output::announce;
 use super::setup::{Secret, stop_signal};
-use super::{Exit, Setup, advisories, mirror};
+use super::{Exit, Setup, advisories, fleet, mirror};
 use crate::config::{Config, Server, ServiceRole};
 use crate::ledger::{Keep, Ledger, LocalQueue, Takes};
 use crate::model::Moment;
@@ -22,27 +23,29 @@ use crate::policy::pools::SandboxPool;
 use crate::sandbox::probe::Probe;
 use crate::sandbox::{Confinement, Sandbox};
 use crate::web::{self, Access, Metrics, Service};
-use crate::worker::{Until, Worker};
+use crate::worker::{Equipment, Observer, Until, Worker};
 
 const HOUSEKEEPING: Duration = Duration::from_secs(1);
 
 /// What the worker role needs, found before anything is touched.
 struct WorkerPlan {
-    pool: SandboxPool,
+    /// None for a console that only folds a fleet's answers, and so needs the chores but no worker.
+    pool: Option<SandboxPool>,
     identity_key: Secret,
     webhook_secrets: Vec<Secret>,
 }
 
 /// The worker role, ready to run.
 struct Crew {
-    worker: Arc<Worker<LocalQueue>>,
+    worker: Option<Arc<Worker<LocalQueue>>>,
     couriers: Vec<Courier>,
 }
 
 pub async fn run(setup: &Setup, arguments: &Serve) -> Result<Exit> {
     let config = &setup.config;
-    let plan = config.roles.has(ServiceRole::Worker).then(|| WorkerPlan::new(setup)).transpose()?;
-    ensure!(plan.is_some() || !arguments.drain, "--drain needs the worker role");
+    let has_worker = config.roles.has(ServiceRole::Worker);
+    let plan = (has_worker || config.database_url.is_some()).then(|| WorkerPlan::new(setup)).transpose()?;
+    ensure!(has_worker || !arguments.drain, "--drain needs the worker role");
     let token = Secret::find(Some("TIDEWAITER_TOKEN"), config.server.token_file.as_deref(), "api.token")?;
     let listener = listen(config, arguments.drain).await?;
     config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -50,6 +53,7 @@ pub async fn run(setup: &Setup, arguments: &Serve) -> Result<Exit> {
     let stop = stop_signal()?.map(drop).shared();
     let (ledger, metrics) = (setup.ledger()?, Arc::new(Metrics::new(&setup.scanners)));
     let mirror = mirror::attach(setup, &ledger).await?;
+    let dispatcher = fleet::dispatcher(setup, &ledger, &metrics, mirror.as_ref())?;
     let crew = match plan {
         Some(plan) => Some(plan.start(setup, &ledger, metrics.clone()).await?),
         None => None,
@@ -74,7 +78,7 @@ pub async fn run(setup: &Setup, arguments: &Serve) -> Result<Exit> {
             None => stop.clone().map(Ok).await,
         }
     };
-    let outcome = mirror::beside(setup, mirror, stop.clone(), work).await;
+    let outcome = mirror::beside(setup, mirror, stop.clone(), fleet::beside(dispatcher, work)).await;
     drop(finished);
     join_all(server).await;
     outcome.map(|()| Exit::Fine).inspect(|_| tracing::info!("stopped"))
@@ -83,42 +87,57 @@ pub async fn run(setup: &Setup, arguments: &Serve) -> Result<Exit> {
 async fn listen(config: &Config, is_drain: bool) -> Result<Option<TcpListener>> {
     // A drain is a batch job, and several may run at once, so it listens only where it is told to.
     let usual = (config.roles.has(ServiceRole::Console) && !is_drain).then_some(Server::USUAL_ADDRESS);
-    let Some(address) = config.server.listen.or(usual) else { return Ok(None) };
+    listen_on(config.server.listen.or(usual)).await
+}
+
+pub async fn listen_on(address: Option<SocketAddr>) -> Result<Option<TcpListener>> {
+    let Some(address) = address else { return Ok(None) };
     TcpListener::bind(address).await.map(Some).with_context(|| format!("cannot listen on {address} (see --listen)"))
 }
 
 impl WorkerPlan {
     fn new(setup: &Setup) -> Result<Self> {
         let secret_files = setup.config.webhooks.iter().map(|webhook| webhook.secret_file.as_deref());
+        let roles = &setup.config.roles;
         Ok(Self {
-            pool: setup.sandbox_pool(setup.config.roles.is_embedded())?,
+            pool: roles.has(ServiceRole::Worker).then(|| setup.sandbox_pool(roles.is_embedded())).transpose()?,
             identity_key: setup.identity_key()?,
             webhook_secrets: secret_files.map(|file| Secret::find(None, file, "webhook.key")).collect::<Result<_>>()?,
         })
     }
 
     async fn start(self, setup: &Setup, ledger: &Arc<Ledger>, metrics: Arc<Metrics>) -> Result<Crew> {
-        check_sandbox(setup).await?;
-        let (config, sandboxes) = (&setup.config, self.pool.size);
-        let (network, jobs) = (config.worker.pools.network, config.worker.jobs_in_flight(sandboxes));
-        tracing::info!(network, sandbox = sandboxes, jobs, "pools: {}", self.pool.arithmetic);
-        let mut couriers = Vec::new();
+        let (config, now, mut couriers) = (&setup.config, Moment::now(), Vec::new());
         for (webhook, secret) in config.webhooks.iter().zip(self.webhook_secrets) {
             couriers.push(Courier::new(ledger.clone(), webhook.clone(), &secret.read(&setup.data_dir)?));
         }
-        let equipment =
-            setup.equipment(sandboxes, self.identity_key, Arc::new(move |event| metrics.observe(&event)))?;
+        tokio::try_join!(ledger.subscribe_webhooks(now), ledger.refile_artifacts(now))?;
+        let Some(pool) = self.pool else { return Ok(Crew { worker: None, couriers }) };
+        let equipment = equip(setup, &pool, self.identity_key, &metrics).await?;
         if let Err(error) = ledger.listen_to_others() {
             tracing::warn!("other processes cannot wake this worker, so it polls: {error}");
         }
-        let now = Moment::now();
-        tokio::try_join!(
-            ledger.register_worker(sandboxes, now),
-            ledger.subscribe_webhooks(now),
-            ledger.refile_artifacts(now)
-        )?;
-        Ok(Crew { worker: Worker::new(LocalQueue::new(ledger.clone(), Takes::AnyJob), equipment), couriers })
+        ledger.register_worker(pool.size, now).await?;
+        Ok(Crew { worker: Some(Worker::new(LocalQueue::new(ledger.clone(), Takes::AnyJob), equipment)), couriers })
     }
+}
+
+/// For a worker that goes on running, here or in a fleet.
+pub async fn equip(
+    setup: &Setup,
+    pool: &SandboxPool,
+    identity_key: Secret,
+    metrics: &Arc<Metrics>,
+) -> Result<Equipment> {
+    check_sandbox(setup).await?;
+    let (network, jobs) = (setup.config.worker.pools.network, setup.config.worker.jobs_in_flight(pool.size));
+    tracing::info!(network, sandbox = pool.size, jobs, "pools: {}", pool.arithmetic);
+    setup.equipment(pool.size, identity_key, observer_of(metrics))
+}
+
+pub fn observer_of(metrics: &Arc<Metrics>) -> Observer {
+    let metrics = metrics.clone();
+    Arc::new(move |event| metrics.observe(&event))
 }
 
 /// Where no child can be confined, a worker would only quarantine the whole queue.
@@ -140,7 +159,12 @@ impl Crew {
     ) -> Result<()> {
         // On a task of its own, so that no chore holds up a lease or a heartbeat.
         let worker = self.worker.clone();
-        let working = tokio::spawn(async move { worker.run(until, stop).await });
+        let working = tokio::spawn(async move {
+            match worker {
+                Some(worker) => worker.run(until, stop).await,
+                None => stop.map(Ok).await,
+            }
+        });
         let housekeeping = async {
             loop {
                 // Rescans that kept coming due would keep a drain from ever ending.

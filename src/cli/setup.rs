@@ -16,6 +16,8 @@ use crate::host::{self, DataDir};
 use crate::ledger::{Ledger, Wishes};
 use crate::model::{Lane, Memory};
 use crate::policy::pools::{self, Circumstances, SandboxPool};
+use crate::postgres::Database;
+use crate::postgres::fleet::SharedBudgets;
 use crate::sandbox::Sandbox;
 use crate::scanner;
 use crate::worker::{Equipment, Observer};
@@ -59,6 +61,7 @@ impl Setup {
         }
         match command {
             Command::Scan(scan) => config.worker.results.reuse_by_content &= !scan.no_reuse,
+            Command::Worker(worker) => config.worker.results.reuse_by_content &= !worker.no_reuse,
             Command::Serve(serve) => {
                 config.worker.results.reuse_by_content &= !serve.no_reuse;
                 config.server.listen = serve.listen.or(config.server.listen);
@@ -76,7 +79,11 @@ impl Setup {
         let data_dir =
             config.data_dir.as_deref().context("there is no home directory; name a data directory with --data-dir")?;
         let data_dir = DataDir::at(std::path::absolute(data_dir)?);
-        let usual_level = if matches!(command, Command::Serve(_)) { LevelFilter::INFO } else { LevelFilter::ERROR };
+        let usual_level = if matches!(command, Command::Serve(_) | Command::Worker(_)) {
+            LevelFilter::INFO
+        } else {
+            LevelFilter::ERROR
+        };
         start_logging(common.log_format, common.log_level.unwrap_or(usual_level));
         Ok(Self {
             config: Arc::new(config),
@@ -133,7 +140,16 @@ impl Setup {
             sandboxes,
             identity_key: identity_key.read(&self.data_dir)?,
             lookups: scanner::network::start_all(&self.config),
+            budgets: self.budgets()?,
             observer,
+        })
+    }
+
+    /// With a database, they are the whole fleet's.
+    pub fn budgets(&self) -> Result<Arc<dyn host::Budgets>> {
+        Ok(match &self.config.database_url {
+            Some(url) => Arc::new(SharedBudgets::new(&Database::new(url)?, self.data_dir.clone())),
+            None => Arc::new(self.data_dir.clone()),
         })
     }
 }

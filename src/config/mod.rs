@@ -63,6 +63,7 @@ pub struct Worker {
     pub job_timeout_secs: u64,
     pub max_attempts: u32,
     pub idle_poll_secs: u64,
+    pub fleet_lease_secs: u64,
     pub pools: Pools,
     pub results: Results,
 }
@@ -74,6 +75,7 @@ impl Default for Worker {
             job_timeout_secs: 600,
             max_attempts: 3,
             idle_poll_secs: 2,
+            fleet_lease_secs: 15,
             pools: Pools::default(),
             results: Results::default(),
         }
@@ -88,6 +90,10 @@ impl Worker {
     /// One invocation's ceiling: the timeout for each GiB of input, since a download alone may take that long.
     pub fn time_for(&self, input_bytes: u64) -> Duration {
         Duration::from_secs(self.job_timeout_secs.saturating_mul(input_bytes.div_ceil(GIB).clamp(1, 1024)))
+    }
+
+    pub fn fleet_lease(&self) -> Duration {
+        Duration::from_secs(self.fleet_lease_secs)
     }
 
     pub fn retries(&self) -> Retries {

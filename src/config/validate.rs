@@ -33,6 +33,7 @@ impl Config {
         within("worker.job_timeout_secs", worker.job_timeout_secs, 1, YEAR)?;
         within("worker.max_attempts", worker.max_attempts.into(), 1, 1000)?;
         within("worker.idle_poll_secs", worker.idle_poll_secs, 1, YEAR)?;
+        within("worker.fleet_lease_secs", worker.fleet_lease_secs, 3, YEAR)?;
         within("worker.pools.network", worker.pools.network as u64, 1, MOST_AT_ONCE)?;
         within("worker.results.reuse_ttl_secs", worker.results.reuse_ttl_secs, SHORTEST_REUSE, 100 * YEAR)?;
         within("limits.max_memory_mb", limits.max_memory_mb, 64, u32::MAX.into())?;

@@ -98,6 +98,12 @@ impl Presence {
         }
     }
 
+    /// Makes an owner that is no process live for as long as this does. None if another process is doing that.
+    pub fn stand_in(data_dir: &DataDir, id: OwnerId) -> io::Result<Option<Self>> {
+        let file = DataDir::open_private(&data_dir.path().join(Self::FILE))?;
+        Ok(try_lock(&file, id.0)?.then_some(Self { id, file }))
+    }
+
     /// For a process that only looks on.
     pub fn is_anyone_there_as(data_dir: &DataDir, owner: OwnerId) -> bool {
         Locks::new(data_dir, Self::FILE).count_held([owner.0].into_iter()) > 0

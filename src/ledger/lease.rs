@@ -2,80 +2,105 @@
 
 use anyhow::Result;
 
+use super::fleet::live_members;
 use super::jobs::held_under;
 use super::{Books, Takes};
-use crate::model::{Code, Gap, Job, JobId, JobState, LeaseToken, Moment, OwnerId, Target};
+use crate::config::Config;
+use crate::model::{Code, Gap, Job, JobState, LeaseToken, Moment, Order, OwnerId, Target};
+use crate::policy::fleet;
 use crate::policy::schedule::{self, Head};
 use crate::queue::{Lease, Leases};
+use crate::store::tables::experiments::HELD_JOBS;
 use crate::store::tables::{COUNTERS, Counter, INVOCATIONS, JOBS, OPEN_JOBS, PARKED, READY, RUNNING, Ready, TURNS};
 use crate::store::{Reader, Span};
 
-/// The oldest queued job of each registry in each lane, found without looking at the jobs behind it.
+/// The oldest queued job of each kind, registry and lane, found without looking at the jobs behind it.
 pub fn oldest_ready(data: &impl Reader) -> Result<Vec<Ready>> {
     let (mut oldest, mut rest) = (Vec::new(), Span::all());
     while let Some(ready) = data.first(READY, &rest)? {
-        rest = rest.after(&(ready.lane, ready.registry.clone()));
+        rest = rest.after(&ready.key().0);
         oldest.push(ready);
     }
     Ok(oldest)
 }
 
+/// A lease is extended only once a quarter of it has passed, so most heartbeats write nothing.
+pub fn needs_renewing(until: Moment, now: Moment, config: &Config) -> bool {
+    until < now + config.worker.job_timeout() * 3 / 4
+}
+
 impl Books<'_> {
     pub fn lease(&self, takes: Takes, most: usize) -> Result<Leases> {
-        let owner = (takes == Takes::OwnJobs).then_some(self.presence.id);
-        let due = Span::under(&owner).through(&(owner, self.now));
-        let chosen = if owner.is_some() {
-            self.data
-                .list(PARKED, &due, most)?
-                .into_iter()
-                .map(|parked| self.grant(parked.job))
-                .collect::<Result<_>>()?
-        } else {
-            self.take_back_lost_jobs()?;
-            for parked in self.data.all(PARKED, &due)? {
-                self.save(&Job { state: JobState::Queued, ..self.data.require(JOBS, &parked.job)? })?;
+        let (me, mut granted) = (self.presence.id, Vec::new());
+        let owner = (takes == Takes::OwnJobs).then_some(me);
+        if owner.is_some() {
+            for parked in self.data.list(PARKED, &self.due_for(owner), most)? {
+                granted.push(self.grant(self.data.require(JOBS, &parked.job)?, me)?);
             }
-            self.lease_in_turn(most)?
-        };
+        } else {
+            self.queue_what_is_due()?;
+            let members = live_members(self.data, self.data_dir)?;
+            while granted.len() < most
+                && let Some(job) = self.next_in_turn(|order| !fleet::any_may_run(&members, order))?
+            {
+                granted.push(self.grant(job, me)?);
+            }
+        }
         let next_due = self.data.first(PARKED, &Span::under(&owner))?.map(|parked| parked.due);
         let is_drained = match owner {
             Some(_) => next_due.is_none(),
-            None => self.data.count(OPEN_JOBS)? == 0,
+            None => self.is_drained()?,
         };
-        Ok(Leases { granted: chosen, next_due, is_drained })
+        Ok(Leases { granted, next_due, is_drained })
     }
 
-    fn lease_in_turn(&self, most: usize) -> Result<Vec<Lease>> {
-        let mut granted = Vec::new();
-        while granted.len() < most {
-            let oldest = oldest_ready(self.data)?;
-            let head = |ready: &Ready| {
-                Ok(Head {
-                    lane: ready.lane,
-                    job: ready.job,
-                    last_turn: self.data.get(TURNS, &ready.registry)?.unwrap_or(0),
-                })
-            };
-            let heads = oldest.iter().map(head).collect::<Result<Vec<_>>>()?;
-            let number = self.data.get(COUNTERS, &Counter::Leases)?.unwrap_or(0) + 1;
-            let Some(chosen) = schedule::next(&heads, number) else { break };
-            self.data.put(COUNTERS, &Counter::Leases, &number)?;
-            self.data.put(TURNS, &oldest[chosen].registry, &number)?;
-            granted.push(self.grant(oldest[chosen].job)?);
+    pub fn is_drained(&self) -> Result<bool> {
+        Ok(self.data.count(OPEN_JOBS)? == self.data.count(HELD_JOBS)?)
+    }
+
+    fn due_for(&self, owner: Option<OwnerId>) -> Span {
+        Span::under(&owner).through(&(owner, self.now))
+    }
+
+    pub fn queue_what_is_due(&self) -> Result<()> {
+        self.take_back_lost_jobs()?;
+        for parked in self.data.all(PARKED, &self.due_for(None))? {
+            self.save(&Job { state: JobState::Queued, ..self.data.require(JOBS, &parked.job)? })?;
         }
-        Ok(granted)
+        Ok(())
+    }
+
+    /// Uses up the turn, so the job must be granted.
+    pub fn next_in_turn(&self, may_take: impl Fn(&Order) -> bool) -> Result<Option<Job>> {
+        let (mut jobs, mut heads) = (Vec::new(), Vec::new());
+        for ready in oldest_ready(self.data)? {
+            let job = self.data.require(JOBS, &ready.job)?;
+            if may_take(&job.order) {
+                let last_turn = self.data.get(TURNS, &ready.registry)?.unwrap_or(0);
+                heads.push(Head { lane: ready.lane, job: ready.job, last_turn });
+                jobs.push(job);
+            }
+        }
+        let number = self.data.get(COUNTERS, &Counter::Leases)?.unwrap_or(0) + 1;
+        let Some(job) = schedule::next(&heads, number).map(|chosen| jobs.swap_remove(chosen)) else { return Ok(None) };
+        self.data.put(COUNTERS, &Counter::Leases, &number)?;
+        self.data.put(TURNS, &job.order.registry, &number)?;
+        Ok(Some(job))
     }
 
     fn lease_end(&self) -> Moment {
         self.now + self.config.worker.job_timeout()
     }
 
-    fn grant(&self, id: JobId) -> Result<Lease> {
-        let mut job = self.data.require(JOBS, &id)?;
-        job.state = JobState::Running { owner: self.presence.id, since: self.now, until: self.lease_end() };
+    pub fn grant(&self, mut job: Job, owner: OwnerId) -> Result<Lease> {
+        job.state = JobState::Running { owner, since: self.now, until: self.lease_end() };
         (job.generation, job.resubmitted) = (job.generation + 1, false);
         self.save(&job)?;
-        Ok(Lease { job, rows: self.data.all(INVOCATIONS, &Span::under(&id))? })
+        self.lease_of(job)
+    }
+
+    pub fn lease_of(&self, job: Job) -> Result<Lease> {
+        Ok(Lease { rows: self.data.all(INVOCATIONS, &Span::under(&job.id))?, job })
     }
 
     pub fn renew(&self, token: LeaseToken) -> Result<()> {
@@ -96,10 +121,7 @@ impl Books<'_> {
             }
             let mut job = self.data.require(JOBS, &running.job)?;
             *if is_alive { &mut job.expired_leases } else { &mut job.deaths } += 1;
-            match self.config.worker.retries().reason_to_give_up(&job) {
-                Some(reason) => drop(self.fold(job, Err(Gap::of_whole_input(Code::ScanIncomplete, reason)))?),
-                None => self.give_to_anyone(job)?,
-            }
+            self.try_again_or_give_up(job)?;
         }
         let mut rest = Span::all().after(&None::<OwnerId>);
         while let Some(owner) = self.data.first(PARKED, &rest)?.and_then(|parked| parked.owner) {
@@ -111,6 +133,13 @@ impl Books<'_> {
             rest = rest.after(&Some(owner));
         }
         Ok(())
+    }
+
+    pub fn try_again_or_give_up(&self, job: Job) -> Result<()> {
+        match self.config.worker.retries().reason_to_give_up(&job) {
+            Some(reason) => self.fold(job, Err(Gap::of_whole_input(Code::ScanIncomplete, reason))).map(drop),
+            None => self.give_to_anyone(job),
+        }
     }
 
     fn give_to_anyone(&self, job: Job) -> Result<()> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Ledger;
+use super::lease::needs_renewing;
 use super::rows::reusable_key;
 use crate::model::{JobId, JobState, LeaseToken, Moment, ReuseKey, Run, ScanResult, Verdict};
 use crate::queue::{Ending, Leases, Queue, Record};
@@ -39,11 +40,10 @@ impl Queue for LocalQueue {
 
     async fn renew(&self, tokens: Vec<LeaseToken>) -> Result<Vec<LeaseToken>> {
         let (now, mut lost, mut due) = ((self.clock)(), Vec::new(), Vec::new());
-        let comfortable = now + self.ledger.config().worker.job_timeout() * 3 / 4;
-        let data = self.ledger.read()?;
+        let (data, config) = (self.ledger.read()?, self.ledger.config());
         for token in tokens {
             match data.get(JOBS, &token.job)?.filter(|job| job.token() == token).map(|job| job.state) {
-                Some(JobState::Running { until, .. }) if until < comfortable => due.push(token),
+                Some(JobState::Running { until, .. }) if needs_renewing(until, now, config) => due.push(token),
                 // The task of a job that has just been decided is about to end by itself.
                 Some(JobState::Running { .. } | JobState::Decided(_)) => {}
                 _ => lost.push(token),

@@ -20,6 +20,11 @@ pub fn reusable_key(key: &ReuseKey) -> Option<(Digest, Digest)> {
     Some((key.content()?, Digest::of_value(key)))
 }
 
+/// Only a whole answer is offered for reuse.
+pub fn offered_under(result: &ScanResult) -> Option<(Digest, Digest)> {
+    reusable_key(&result.run.key).filter(|_| result.outcome() == Outcome::Ok)
+}
+
 /// The fingerprint is no part of it, so a row from before an upgrade is replaced, not kept beside the new one.
 fn row_key(job: JobId, row: &Invocation) -> (JobId, Digest, bool) {
     (job, Digest::of_value(&(&row.key.scanner, &row.key.input)), row.source == Source::Carried)
@@ -46,6 +51,30 @@ impl Books<'_> {
         Ok(true)
     }
 
+    /// For a record that may come twice. One lease writes no row twice with the same content.
+    pub fn has_recorded(&self, job: JobId, record: &Record) -> Result<bool> {
+        if let Some(result) = record.results.first() {
+            return self.data.contains(RESULTS, &result.run.id);
+        }
+        for row in &record.rows {
+            if self.data.get(INVOCATIONS, &row_key(job, row))?.as_ref() != Some(row) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The record is too late for its job, but its whole answers need not be found again.
+    pub fn keep_for_reuse(&self, record: &Record) -> Result<()> {
+        for result in record.results.iter().filter(|result| offered_under(result).is_some()) {
+            if !self.data.contains(RESULTS, &result.run.id)? {
+                self.put_result(result, record)?;
+                self.data.put(UNUSED_RESULTS, &result.run.id, &result.run.id)?;
+            }
+        }
+        Ok(())
+    }
+
     /// The rows of a record are about one input, which is read once for all of them or not at all.
     fn count_work(&self, record: &Record) -> Result<()> {
         let add = |counter, amount: u64| self.data.add(COUNTERS, &counter, amount.cast_signed()).map(drop);
@@ -69,10 +98,7 @@ impl Books<'_> {
                 self.data.put(OUTLINES, &digest, outline)?;
             }
         }
-        match reusable_key(&run.key) {
-            Some(key) if result.outcome() == Outcome::Ok => self.data.put(REUSABLE, &key, run),
-            _ => Ok(()),
-        }
+        offered_under(result).map_or(Ok(()), |key| self.data.put(REUSABLE, &key, run))
     }
 
     /// A result is stored with what was known of its keys before, so that its verdict rests on it alone.

@@ -11,6 +11,7 @@ mod finding;
 mod job;
 mod key_check;
 mod licences;
+mod member;
 mod moment;
 mod outline;
 mod package;
@@ -39,6 +40,7 @@ pub use finding::{
 pub use job::{Decision, ExperimentId, Job, JobId, JobState, Lane, LeaseToken, Order, OwnerId, Pool};
 pub use key_check::{KeyAnswer, KeyCheck, KeyOutcome};
 pub use licences::{LicencePattern, Licences, id_of};
+pub use member::Member;
 pub use moment::Moment;
 pub use outline::{Effect, HardLink, Mark, Outline, PathKey};
 pub use package::{Distribution, Ecosystem, Installed, Inventory, Package, PackageName};

@@ -3,6 +3,7 @@
 pub mod attribution;
 pub mod excuses;
 pub mod final_image;
+pub mod fleet;
 pub mod installed;
 pub mod licence;
 pub mod pools;

@@ -2,6 +2,7 @@
 
 mod database;
 mod fault;
+pub mod fleet;
 pub mod mirror;
 mod schema;
 

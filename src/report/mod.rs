@@ -4,6 +4,7 @@ pub mod advisories;
 pub mod cache;
 pub mod experiment;
 mod findings;
+pub mod fleet;
 pub mod job;
 mod packages;
 pub mod restored;

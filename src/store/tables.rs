@@ -10,6 +10,7 @@ use crate::model::{
     Assessment, Change, Digest, Invocation, Job, JobId, KeyCheck, Lane, Moment, Outline, OwnerId, ResultId, Run,
     ScanResult, State, Waiver, WaiverEvent,
 };
+use crate::policy::fleet::kind_of;
 
 pub const FORMAT: Table<(), u32> = Table::new("format");
 /// Noted only for the mirror.
@@ -24,8 +25,8 @@ pub const OPEN_SINCE: Table<(Lane, JobId), Moment> = Table::new("open_since");
 pub const ARTIFACT_JOBS: Table<(Digest, JobId), JobId> = Table::new("artifact_jobs");
 /// Ended jobs that hold no current verdict, by when they ended.
 pub const HISTORY: Table<(Moment, JobId), JobId> = Table::new("history");
-/// Queued jobs that any worker may take, by lane and registry.
-pub const READY: Table<(Lane, String, JobId), Ready> = Table::new("ready");
+/// Queued jobs that no `scan` command has reserved, by lane, registry and which machines may run them.
+pub const READY: Table<((Lane, String, Digest), JobId), Ready> = Table::new("ready");
 /// Deferred jobs, and those that a `scan` command has reserved, by when they are due.
 pub const PARKED: Table<(Option<OwnerId>, Moment, JobId), Parked> = Table::new("parked");
 pub const RUNNING: Table<JobId, Running> = Table::new("running");
@@ -93,6 +94,8 @@ pub const CHANGES: Table<u64, Change> = Table::new("changes");
 /// By a hash of the webhook's address, which may hold a secret.
 pub const WEBHOOKS: Table<Digest, Subscription> = Table::new("webhooks");
 pub const WORKERS: Table<OwnerId, WorkerCard> = Table::new("workers");
+/// A fleet's workers, as of the last look at PostgreSQL.
+pub const FLEET: Table<(), Vec<crate::model::Member>> = Table::new("fleet");
 
 #[derive(Clone, Copy)]
 pub enum Counter {
@@ -130,16 +133,17 @@ impl Key for Counter {
 pub struct Ready {
     pub lane: Lane,
     pub registry: String,
+    kind: Digest,
     pub job: JobId,
 }
 
 impl Ready {
     pub fn of(job: &Job) -> Self {
-        Self { lane: job.order.lane, registry: job.order.registry.clone(), job: job.id }
+        Self { lane: job.order.lane, registry: job.order.registry.clone(), kind: kind_of(&job.order), job: job.id }
     }
 
-    pub fn key(&self) -> (Lane, String, JobId) {
-        (self.lane, self.registry.clone(), self.job)
+    pub fn key(&self) -> ((Lane, String, Digest), JobId) {
+        ((self.lane, self.registry.clone(), self.kind), self.job)
     }
 }
 

@@ -63,6 +63,7 @@ pub struct Equipment {
     pub sandboxes: usize,
     pub identity_key: String,
     pub lookups: Lookups,
+    pub budgets: Arc<dyn Budgets>,
     pub observer: Observer,
 }
 
@@ -124,7 +125,7 @@ impl InFlight {
 
 impl<Q: Queue> Worker<Q> {
     pub fn new(queue: Q, equipment: Equipment) -> Arc<Self> {
-        let Equipment { config, data_dir, sandbox, sandboxes, identity_key, lookups, observer } = equipment;
+        let Equipment { config, data_dir, sandbox, sandboxes, identity_key, lookups, budgets, observer } = equipment;
         let (sandbox, sandboxes) = (Arc::new(sandbox), Arc::new(Slots::new(&data_dir, Pool::Sandbox, sandboxes)));
         let passes = Passes::new(config.limits, host::cores(), &identity_key);
         Arc::new(Self {
@@ -138,7 +139,7 @@ impl<Q: Queue> Worker<Q> {
             sandboxes,
             network: Slots::new(&data_dir, Pool::Network, config.worker.pools.network),
             network_lines: Lines::new(config.worker.pools.network),
-            budgets: Arc::new(data_dir.clone()),
+            budgets,
             aside: Aside::default(),
             flights: Locks::new(&data_dir, "blobs.lock"),
             observer,

@@ -142,6 +142,7 @@ impl Desk {
             sandboxes,
             identity_key: "a key for these tests".to_owned(),
             lookups: lookups.iter().map(|stub| Arc::clone(stub) as Arc<dyn Lookup>).collect(),
+            budgets: Arc::new(self.ledger.data_dir().clone()),
             observer: Arc::new(|_| ()),
         };
         let worker = Worker::new(self.queue(), equipment);

@@ -1,7 +1,9 @@
 //! What the service's tests share.
 
+pub mod answers;
 mod description;
 mod desk;
+pub mod rigs;
 mod running;
 mod shelf;
 mod stub;

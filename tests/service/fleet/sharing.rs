@@ -1,0 +1,82 @@
+//! Who runs which job, and whose results they reuse.
+
+use serde_json::json;
+
+use super::{Fleet, invocations_of};
+use crate::service::harness::{clean, leaky, status, wait_until};
+use crate::support::fakes::github_token;
+use crate::support::site::column;
+
+#[test]
+fn the_home_box_and_its_workers_reuse_each_others_results() {
+    let fleet = Fleet::new("");
+    let (home, layers) = (fleet.serve("console,worker"), [1, 2, 3].map(leaky));
+    let image = |tag, height| fleet.shelf.put(tag, &layers[..height]);
+    fleet.scan(&image("alone", 1));
+    wait_until(|| fleet.postgres.query("SELECT count(*) > 0 FROM verdicts") == ["t"]);
+    for (tag, height) in [("first", 2), ("second", 3)] {
+        let worker = fleet.worker();
+        fleet.wait_for_workers(1);
+        assert_eq!(fleet.scan(&image(tag, height))["findings"].as_array().unwrap().len(), height);
+        assert!(worker.invocations("ran") > 0 && worker.invocations("reused") > 0);
+        assert!(!worker.site.has_stored(&github_token(height as u64)));
+        worker.process.stop();
+        fleet.wait_for_workers(0);
+    }
+    fleet.scan(&image("alone-again", 3));
+    assert_eq!(layers.map(|layer| fleet.shelf.downloads(&layer)), [1, 1, 1]);
+    fleet.assert_sound(home);
+}
+
+#[test]
+fn a_worker_with_another_identity_key_says_so_and_shares_nothing() {
+    let fleet = Fleet::new("");
+    let (home, layer) = (fleet.serve("console,worker"), [leaky(1)]);
+    fleet.scan(&fleet.shelf.put("at-home", &layer));
+    wait_until(|| fleet.postgres.query("SELECT count(*) > 0 FROM verdicts") == ["t"]);
+    let worker = fleet.worker_with(|_, command| _ = command.env("TIDEWAITER_IDENTITY_KEY", "a key of its very own"));
+    fleet.wait_for_workers(1);
+    let report = fleet.scan(&fleet.shelf.put("away", &layer));
+    assert!(column(&report["invocations"], "/source").iter().all(|source| source == "ran"), "{report}");
+    assert_eq!(status(&fleet.site)["fleet"][0]["differs_in"], json!(["identity key"]));
+    for text in [fleet.site.run(&["status"]).stdout, worker.process.log()] {
+        assert!(text.contains("TIDEWAITER_IDENTITY_KEY"), "{text}");
+    }
+    fleet.assert_sound(home);
+}
+
+#[test]
+fn what_no_worker_can_run_stays_at_home_and_holds_up_nothing_behind_it() {
+    let fleet = Fleet::new("");
+    let console = fleet.serve("console");
+    let rule = "[[rule]]\nid = 'acme-key'\npattern = 'acme_[a-z0-9]{32}'\n";
+    let worker = fleet.worker_with(|site, command| _ = command.arg("--rules").arg(site.write("rules.toml", rule)));
+    fleet.wait_for_workers(1);
+    let file = fleet.site.write("app.tgz", leaky(1)).display().to_string();
+    let (for_secrets, for_malware) = (fleet.shelf.put("secrets", &[leaky(2)]), fleet.shelf.put("malware", &[clean(3)]));
+    fleet.submit(std::slice::from_ref(&for_secrets));
+    fleet.site.run(&["submit", "--scanners", "malware", &file, &for_malware]).exits(0);
+    wait_until(|| status(&fleet.site)["open_jobs"] == 2);
+    assert_eq!(status(&fleet.site)["fleet"][0]["differs_in"], json!(["scanner secrets"]));
+
+    let (away, home) = (worker.invocations("ran"), fleet.serve("worker"));
+    assert_eq!(fleet.states(&[for_secrets, file]), ["denied", "allowed"]);
+    assert!(worker.invocations("ran") == away && invocations_of(&home, "ran") > 0);
+    console.stop();
+    fleet.assert_sound(home);
+}
+
+#[test]
+fn a_cancelled_job_frees_its_workers_place() {
+    let fleet = Fleet::new("worker.max_concurrent = 1");
+    let (home, _worker, layer) = (fleet.serve("console"), fleet.worker(), clean(1));
+    let targets = [fleet.shelf.put("stuck", std::slice::from_ref(&layer)), fleet.shelf.put("next", &[leaky(2)])];
+    fleet.shelf.stall(&layer);
+    fleet.submit(&targets);
+    fleet.shelf.wait_for_download(&layer);
+    wait_until(|| status(&fleet.site)["fleet"][0]["running"] == 1);
+    assert_eq!(fleet.postgres.query("SELECT count(*) FROM fleet_jobs"), ["1"]);
+    fleet.site.run(&["cancel", &targets[0]]).exits(0);
+    assert_eq!(fleet.states(&targets[1..]), ["denied"]);
+    fleet.assert_sound(home);
+}
