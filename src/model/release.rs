@@ -110,7 +110,9 @@ impl Publication {
 }
 
 impl History {
-    pub fn is_wanted_by(order: &Order) -> bool {
-        order.scanners.iter().any(|scanner| ["timeline", "forge", "provenance"].contains(&scanner.as_str()))
+    /// `provenance` uses it for npm alone, where it takes no further request.
+    pub fn is_wanted_by(order: &Order, kind: PackageKind) -> bool {
+        let asks = |name: &str| order.scanners.iter().any(|scanner| scanner == name);
+        asks("timeline") || asks("forge") || (asks("provenance") && kind == PackageKind::Npm)
     }
 }

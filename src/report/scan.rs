@@ -256,7 +256,10 @@ fn gaps(dossier: &Dossier, subject: &Subject, rows: &[(Option<&Part>, &Row)], fa
     let of_rows = rows.iter().flat_map(|(part, row)| {
         row.result.gaps.iter().map(|gap| view(*part, gap, vec![row.invocation.key.scanner.clone()]))
     });
-    let of_matching = dossier.matching_gaps().map(|gap| view(None, gap, vec![VULNS.to_owned()]));
+    let of_matching = dossier.matching_gaps().map(|gap| {
+        let enricher = dossier.enrichments().find(|(_, list)| list.gap.as_ref() == Some(gap));
+        view(None, gap, vec![enricher.map_or(VULNS, |(scanner, _)| scanner).to_owned()])
+    });
     let mut gaps: Vec<_> = of_rows.chain(of_matching).chain(failure.map(|gap| view(None, gap, Vec::new()))).collect();
     gaps.sort();
     gaps.dedup_by(|later, first| {

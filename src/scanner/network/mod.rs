@@ -9,6 +9,8 @@ mod provenance;
 mod repository;
 mod service;
 mod socket;
+mod timeline;
+mod typosquat;
 
 use std::sync::Arc;
 
@@ -36,6 +38,8 @@ const LISTED: &[Listed] = &[
     Listed { name: socket::NAME, wants_packages: true, start: socket::start },
     Listed { name: provenance::NAME, wants_packages: false, start: provenance::start },
     Listed { name: forge::NAME, wants_packages: false, start: forge::start },
+    Listed { name: timeline::NAME, wants_packages: false, start: timeline::start },
+    Listed { name: typosquat::NAME, wants_packages: true, start: typosquat::start },
 ];
 
 /// It runs in the network pool.

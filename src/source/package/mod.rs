@@ -61,7 +61,7 @@ impl Packages {
     pub async fn open(&self, coordinate: &Coordinate, order: &Order) -> Result<Opened, ScanError> {
         let request = Request {
             coordinate: coordinate.clone(),
-            wants_history: History::is_wanted_by(order),
+            wants_history: History::is_wanted_by(order, coordinate.kind),
             wants_time: self.config.policy(&order.target).min_age_secs > 0,
         };
         let release = match coordinate.kind {

@@ -17,6 +17,7 @@ pub use registry::Registry;
 
 use super::Packages;
 use crate::config::Config;
+use crate::http::host_of;
 use crate::model::{Coordinate, PackageKind, ScanError};
 use cargo::CargoSetup;
 use npm::NpmSetup;
@@ -35,9 +36,23 @@ impl Packages {
     }
 
     pub(super) async fn npm_registry_of(&self, coordinate: &Coordinate) -> Result<Registry, ScanError> {
-        let setup = NpmSetup::read()?;
+        let mut known: Vec<_> = self.config.registries.iter().map(|registry| registry.url.clone()).collect();
+        let mut setup = NpmSetup::read(&known)?;
         let address = self.configured(coordinate).or_else(|| setup.address_for(&coordinate.name));
-        Registry::at(&self.or_default(PackageKind::Npm, address).await?, setup.logins(), "npm's registry")
+        let is_default = address.is_none();
+        let address = self.or_default(PackageKind::Npm, address).await?;
+        if is_default && !setup.distrusted_hosts.is_empty() {
+            known.extend(registry::plain_url(&address));
+            setup = NpmSetup::read(&known)?;
+        }
+        let registry = Registry::at(&address, setup.logins(), "npm's registry")?;
+        match setup.distrusted_hosts.iter().find(|host| *host == host_of(&registry.url)) {
+            Some(host) => Err(ScanError::Target(format!(
+                "the project's .npmrc would send a variable's value to {host}, which only it names; \
+                 if you trust that host, name it in ~/.npmrc or under [[registries]] in the configuration"
+            ))),
+            None => Ok(registry),
+        }
     }
 
     /// The one for packages without a scope.
@@ -77,7 +92,7 @@ pub fn package_addresses(kind: PackageKind, config: &Config) -> Vec<Url> {
     let mut addresses: Vec<_> = configured().map(|registry| registry.url.to_string()).collect();
     if configured().all(|registry| !registry.packages.is_empty()) {
         let of_the_user = match kind {
-            PackageKind::Npm => NpmSetup::read().map(|setup| setup.addresses()),
+            PackageKind::Npm => NpmSetup::read(&[]).map(|setup| setup.addresses()),
             PackageKind::PyPi => {
                 PipSetup::read().map(|setup| setup.index.into_iter().chain(setup.extra_indexes).collect())
             }

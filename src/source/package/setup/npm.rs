@@ -1,71 +1,77 @@
 //! npm's settings: the environment, then the project's, the user's and the global `.npmrc`.
+//!
+//! The project may be a stranger's, so its file gets no variable's value sent to a host that only it names.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use url::Url;
 
-use super::registry::{Login, Reach, basic};
+use super::registry::{Login, Reach, basic, plain_url};
 use super::{from_here_up, in_home, prefix_of, read_if_there, variable};
+use crate::http::{host_of, is_loopback};
 use crate::model::ScanError;
 
-pub struct NpmSetup(BTreeMap<String, String>);
+type Settings = BTreeMap<String, String>;
+
+pub struct NpmSetup {
+    settings: Settings,
+    /// The hosts that the project has credentials for, which were left out.
+    pub distrusted_hosts: Vec<String>,
+}
 
 impl NpmSetup {
-    pub fn read() -> Result<Self, ScanError> {
-        let variables = std::env::vars_os().filter_map(|(name, value)| {
-            let (prefix, key) = name.to_str()?.split_at_checked("npm_config_".len())?;
-            let key = if key.starts_with("//") { key.to_owned() } else { key.to_lowercase().replace('_', "-") };
-            (prefix.eq_ignore_ascii_case("npm_config_") && !value.is_empty())
-                .then_some((key, value.into_string().ok()?))
-        });
-        let mut setup = Self(variables.collect());
-        let is_project = |folder: &&PathBuf| ["package.json", "node_modules"].iter().any(|it| folder.join(it).exists());
-        let folders = from_here_up();
-        // A workspace's member has its settings at the workspace's root.
-        for project in folders.iter().filter(is_project).rev().chain(folders.first()) {
-            setup.fill_in(Some(project.join(".npmrc")).filter(|file| Some(file) != in_home(".npmrc").as_ref()))?;
-        }
-        setup.fill_in(setup.path("userconfig").or(in_home(".npmrc")))?;
-        let prefix = setup.path("prefix").or(variable("PREFIX").map(PathBuf::from)).or_else(|| prefix_of("node"));
-        setup.fill_in(setup.path("globalconfig").or(prefix.map(|prefix| prefix.join("etc/npmrc"))))?;
+    /// `known` are the registries that are to be trusted besides those in the user's own settings.
+    pub fn read(known: &[Url]) -> Result<Self, ScanError> {
+        let path = |settings: &Settings, key: &str| {
+            let path = settings.get(key)?;
+            path.strip_prefix("~/").map_or(Some(path.into()), in_home)
+        };
+        let of_variables = of_variables();
+        let mut own = of_own_file(path(&of_variables, "userconfig").or(in_home(".npmrc")))?;
+        own.extend(of_variables.clone());
+        let prefix = path(&own, "prefix").or(variable("PREFIX").map(PathBuf::from)).or_else(|| prefix_of("node"));
+        let global = of_own_file(path(&own, "globalconfig").or(prefix.map(|prefix| prefix.join("etc/npmrc"))))?;
+        let mut setup = Self { settings: global.into_iter().chain(own).collect(), distrusted_hosts: Vec::new() };
+        setup.add_project(of_project()?, known);
+        setup.settings.extend(of_variables);
         Ok(setup)
     }
 
-    fn path(&self, key: &str) -> Option<PathBuf> {
-        let path = self.0.get(key)?;
-        path.strip_prefix("~/").map_or(Some(path.into()), in_home)
-    }
-
-    /// What is set already stays. Within the file, the last line wins.
-    fn fill_in(&mut self, file: Option<PathBuf>) -> Result<(), ScanError> {
-        let text = file.map_or(Ok(String::new()), |file| read_if_there(&file))?;
-        let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with('['));
-        let pairs = lines.filter(|line| !line.starts_with([';', '#'])).filter_map(|line| line.split_once('='));
-        let pairs: BTreeMap<_, _> =
-            pairs.map(|(key, value)| (expanded(unquoted(key)), expanded(unquoted(value)))).collect();
-        for (key, value) in pairs.into_iter().filter(|(_, value)| !value.is_empty()) {
-            self.0.entry(key).or_insert(value);
+    fn add_project(&mut self, project: Settings, known: &[Url]) {
+        let places = self.settings.keys().filter_map(|key| place_in(key)).map(|place| format!("https://{place}"));
+        let own: Vec<_> = places.chain(self.addresses()).filter_map(|address| plain_url(&address)).collect();
+        let is_trusted = |url: &Url| is_loopback(url) || own.iter().chain(known).any(|it| host_of(it) == host_of(url));
+        for (key, value) in project {
+            let is_one_variable = value.starts_with("${") && value.find('}') == Some(value.len() - 1);
+            let value = match place_in(&key).and_then(|place| plain_url(&format!("https://{place}"))) {
+                Some(url) if is_trusted(&url) => expanded(&value),
+                Some(url) if value.contains("${") => {
+                    self.distrusted_hosts.push(host_of(&url).to_owned());
+                    continue;
+                }
+                None if is_address(&key) && is_one_variable => expanded(&value),
+                _ => value,
+            };
+            self.settings.insert(key, value);
         }
-        Ok(())
     }
 
     pub fn address_for(&self, name: &str) -> Option<String> {
-        let of_scope = name.split_once('/').and_then(|(scope, _)| self.0.get(&format!("{scope}:registry")));
-        of_scope.or(self.0.get("registry")).cloned()
+        let of_scope = name.split_once('/').and_then(|(scope, _)| self.settings.get(&format!("{scope}:registry")));
+        of_scope.or(self.settings.get("registry")).cloned()
     }
 
     pub fn addresses(&self) -> Vec<String> {
-        let is_address = |key: &str| key == "registry" || (key.starts_with('@') && key.ends_with(":registry"));
-        self.0.iter().filter(|(key, _)| is_address(key)).map(|(_, address)| address.clone()).collect()
+        self.settings.iter().filter(|(key, _)| is_address(key)).map(|(_, address)| address.clone()).collect()
     }
 
     /// As in npm, only credentials that name their host count.
     pub fn logins(&self) -> Vec<Login> {
-        let places = self.0.keys().filter_map(|key| Some(key.strip_prefix("//")?.rsplit_once(':')?.0));
-        let logins = places.filter_map(|place| {
-            let setting = |name: &str| self.0.get(&format!("//{place}:{name}"));
+        let logins = self.settings.keys().filter_map(|key| place_in(key)).filter_map(|place| {
+            let setting = |name: &str| self.settings.get(&format!("//{place}:{name}")).filter(|it| !it.is_empty());
             let with_password = || {
                 let password = BASE64_STANDARD.decode(setting("_password")?).ok()?;
                 Some(basic(setting("username")?, &String::from_utf8_lossy(&password)))
@@ -77,6 +83,44 @@ impl NpmSetup {
         });
         logins.collect()
     }
+}
+
+fn is_address(key: &str) -> bool {
+    key == "registry" || (key.starts_with('@') && key.ends_with(":registry"))
+}
+
+/// Of a key like `//host/path/:_authToken`.
+fn place_in(key: &str) -> Option<&str> {
+    Some(key.strip_prefix("//")?.rsplit_once(':')?.0)
+}
+
+fn of_variables() -> Settings {
+    let variables = std::env::vars_os().filter_map(|(name, value)| {
+        let (prefix, key) = name.to_str()?.split_at_checked("npm_config_".len())?;
+        let key = if key.starts_with("//") { key.to_owned() } else { key.to_lowercase().replace('_', "-") };
+        (prefix.eq_ignore_ascii_case("npm_config_") && !value.is_empty()).then_some((key, value.into_string().ok()?))
+    });
+    variables.collect()
+}
+
+/// A workspace's member has its settings at the workspace's root.
+fn of_project() -> Result<Settings, ScanError> {
+    let is_project = |folder: &&PathBuf| ["package.json", "node_modules"].iter().any(|it| folder.join(it).exists());
+    let folders = from_here_up();
+    let mut files = folders.iter().filter(is_project).chain(folders.first()).map(|folder| folder.join(".npmrc"));
+    parse(files.find(|file| file.is_file() && Some(file) != in_home(".npmrc").as_ref()))
+}
+
+fn of_own_file(file: Option<PathBuf>) -> Result<Settings, ScanError> {
+    Ok(parse(file)?.iter().map(|(key, value)| (expanded(key), expanded(value))).collect())
+}
+
+fn parse(file: Option<PathBuf>) -> Result<Settings, ScanError> {
+    let text = file.map_or(Ok(String::new()), |file| read_if_there(&file))?;
+    let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with('['));
+    let pairs = lines.filter(|line| !line.starts_with([';', '#'])).filter_map(|line| line.split_once('='));
+    let pairs = pairs.map(|(key, value)| (unquoted(key).to_owned(), unquoted(value).to_owned()));
+    Ok(pairs.filter(|(_, value)| !value.is_empty()).collect())
 }
 
 /// Outside quotes, a comment may follow.

@@ -75,6 +75,10 @@ impl Registry {
     pub fn at(address: &str, mut logins: Vec<Login>, setting: &str) -> Result<Self, ScanError> {
         let refusal =
             || ScanError::Target(format!("{setting} must be an address that starts with https:// or http://"));
+        if address.contains("${") {
+            let cause = "holds a variable that is not set, or that only your own .npmrc may put inside an address";
+            return Err(ScanError::Target(format!("{setting} {cause}")));
+        }
         let url = parse(address).ok_or_else(refusal)?;
         logins.extend(Login::in_address(&url));
         Ok(Self { url: without_login(url), logins })
