@@ -1,5 +1,6 @@
 //! One test binary, which drives the real program.
 
+mod console;
 mod experiment;
 mod history;
 mod inventory;

@@ -54,6 +54,8 @@ pub struct Common {
 pub enum Format {
     Text,
     Json,
+    /// One self-contained page, for scan, why, wait and an experiment's report
+    Html,
     /// SARIF for code scanning, for scan, why and wait
     Sarif,
     /// CycloneDX JSON, for scan, why and wait
@@ -75,7 +77,7 @@ pub enum Command {
     /// Scan now, and print the verdicts
     #[command(after_help = EXIT_CODES)]
     Scan(Scan),
-    /// Run the service: the worker and the API
+    /// Run the service: the worker, the console and the API
     Serve(Serve),
     /// Join a fleet: run the jobs that a service hands out through PostgreSQL
     Worker(super::fleet::Arguments),

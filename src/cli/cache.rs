@@ -4,24 +4,24 @@ use anyhow::{Result, ensure};
 
 use super::arguments::Cache;
 use super::{Exit, Setup};
-use crate::ledger::cache::{self, Entry};
+use crate::ledger::cache::{self, MOST_USES_LOOKED_AT};
 use crate::ledger::{self, Keep, Verification};
 use crate::model::Moment;
-use crate::report::cache::{Entries, EntryView, Stats};
+use crate::report::cache::{Entries, Stats};
 use crate::store::{Checksums, Viewer};
 
 pub async fn run(setup: &Setup, command: Cache) -> Result<Exit> {
     let viewer = || Viewer::open(&setup.data_dir, Checksums::Trust);
     match command {
-        Cache::Stats => {
-            let file_bytes = setup.data_dir.database().metadata().map_or(0, |file| file.len());
-            setup.print(&Stats { totals: cache::totals(&viewer()?.data)?, file_bytes })?;
+        Cache::Stats => setup.print(&Stats::read(&viewer()?.data, &setup.data_dir)?)?,
+        Cache::List { limit } => {
+            let entries = cache::newest(&viewer()?.data, limit, MOST_USES_LOOKED_AT)?;
+            setup.print(&Entries::of(entries, &setup.config, false))?;
         }
-        Cache::List { limit } => setup.print(&views(setup, cache::newest(&viewer()?.data, limit)?, false))?,
         Cache::Show { digest } => {
-            let entries = cache::with_digest(&viewer()?.data, &digest.parse()?)?;
+            let entries = cache::with_digest(&viewer()?.data, &digest.parse()?, MOST_USES_LOOKED_AT)?;
             ensure!(!entries.is_empty(), "nothing is cached for that digest");
-            setup.print(&views(setup, entries, true))?;
+            setup.print(&Entries::of(entries, &setup.config, true))?;
         }
         Cache::Verify => return verify(setup),
         Cache::Prune { all } => {
@@ -33,11 +33,6 @@ pub async fn run(setup: &Setup, command: Cache) -> Result<Exit> {
         }
     }
     Ok(Exit::Fine)
-}
-
-fn views(setup: &Setup, entries: Vec<Entry>, is_detailed: bool) -> Entries {
-    let (now, reuse_ttl) = (Moment::now(), setup.config.worker.results.reuse_ttl());
-    Entries { results: entries.into_iter().map(|entry| EntryView::of(entry, now, reuse_ttl)).collect(), is_detailed }
 }
 
 fn verify(setup: &Setup) -> Result<Exit> {

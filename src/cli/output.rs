@@ -13,6 +13,7 @@ use super::arguments::Format;
 use super::{Exit, Setup};
 use crate::model::State;
 use crate::report::{Plain, Rejection, Reports, sarif, sbom};
+use crate::web::export;
 
 pub fn complain(message: &str) -> Exit {
     let style = AnsiColor::Red.on_default().bold();
@@ -72,6 +73,7 @@ impl Setup {
 
     pub fn print_reports(&self, reports: &Reports) -> Result<Exit> {
         match self.format {
+            Format::Html => print_text(&export::reports(reports)?),
             Format::Sarif => print_json(&sarif(reports, &std::env::current_dir()?)),
             Format::Cyclonedx => print_json(&sbom::cyclonedx(reports)),
             Format::Spdx => print_json(&sbom::spdx(reports)),

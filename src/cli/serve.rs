@@ -66,7 +66,7 @@ pub async fn run(setup: &Setup, arguments: &Serve) -> Result<Exit> {
         }
         let address = listener.local_addr()?;
         let access = Access::new(&token.read(&setup.data_dir)?, address);
-        let service = Service { ledger: ledger.clone(), metrics, access, scanners: setup.scanners.clone() };
+        let service = Service::new(ledger.clone(), metrics, access, setup.scanners.clone());
         server = Some(tokio::spawn(web::serve(listener, service.router(), when_finished.map(drop))));
         // On standard output, and whatever the log level: with port 0 it is the only way to learn the address.
         announce(&format!("listening on http://{address}"));

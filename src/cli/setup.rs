@@ -56,6 +56,7 @@ impl Setup {
         let gives_tables = matches!(command, Command::Experiment(experiment) if experiment.is_report());
         match common.format {
             Format::Text | Format::Json => {}
+            Format::Html if gives_tables => {}
             Format::Csv => ensure!(gives_tables, "only `experiment report` has the format csv"),
             _ => ensure!(gives_reports, "this command's formats are text and json"),
         }

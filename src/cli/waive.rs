@@ -8,7 +8,7 @@ use clap::{ArgGroup, Args};
 use super::output::remark;
 use super::{Exit, Setup};
 use crate::config::waivers::{checked, parse_expiry, parse_finding, read_file};
-use crate::ledger::waivers::{audit_trail, in_force};
+use crate::ledger::waivers::{audit_trail, in_force, masked};
 use crate::model::{Moment, Waiver};
 use crate::report::waivers::{AuditTrail, WaiverChanges, Waivers};
 use crate::scanner::secrets::matcher;
@@ -105,12 +105,6 @@ pub fn from_files(files: &[PathBuf], now: Moment) -> Result<Vec<Waiver>> {
         }
     }
     Ok(waivers)
-}
-
-/// A reason may well quote the secret that it is about.
-fn masked(waiver: Waiver) -> Waiver {
-    let target = waiver.target.map(|target| matcher().mask(&target));
-    Waiver { reason: matcher().mask(&waiver.reason), by: matcher().mask(&waiver.by), target, ..waiver }
 }
 
 pub fn user() -> String {

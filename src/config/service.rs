@@ -39,6 +39,8 @@ impl Roles {
 pub struct Server {
     /// Without it the console takes the usual address, and a lone worker does not listen.
     pub listen: Option<SocketAddr>,
+    /// The names that the console answers under, besides this machine's addresses.
+    pub hosts: Vec<String>,
     pub token_file: Option<PathBuf>,
     pub max_upload_mb: u64,
 }
@@ -49,7 +51,7 @@ impl Server {
 
 impl Default for Server {
     fn default() -> Self {
-        Self { listen: None, token_file: None, max_upload_mb: 10_240 }
+        Self { listen: None, hosts: Vec::new(), token_file: None, max_upload_mb: 10_240 }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a caller from outside may have scanned: only what is in a configured registry, and never a local path.
+//! What a caller from outside may have scanned: what is in the operator's own registries, and never a local path.
 
 use serde::Deserialize;
 
@@ -48,7 +48,9 @@ impl Submission {
 
 pub fn check_admissible(target: &Target, config: &Config) -> Result<(), Denial> {
     Err(Denial::Forbidden(match target {
-        Target::Image(_) if config.offline => "the service is offline, so it asks no registry",
+        Target::Image(_) | Target::Package(_) if config.offline => "the service is offline, so it asks no registry",
+        // Its name holds no address: the registry is the operator's own choice.
+        Target::Package(_) => return Ok(()),
         Target::Image(image) if config.registry_of(image).is_some() => return Ok(()),
         Target::Image(_) => "the image is in no registry of the service's configuration",
         Target::Upload { .. } => "an upload is not kept; send it again",

@@ -10,7 +10,7 @@ use crate::store::tables::{ARTIFACTS, COUNTERS, Counter, HISTORY, JOBS, RESULT_U
 use crate::store::{Key, Reader, Span};
 
 /// A base layer may be in any number of jobs; its newest ones name it well enough.
-const MOST_USES_LOOKED_AT: usize = 1000;
+pub const MOST_USES_LOOKED_AT: usize = 1000;
 const FEWEST_DIGITS: usize = 8;
 
 #[derive(serde::Serialize)]
@@ -49,20 +49,20 @@ pub fn totals(data: &impl Reader) -> Result<Totals> {
     })
 }
 
-fn entry(data: &impl Reader, result: ScanResult) -> Result<Entry> {
-    let jobs = data.list(RESULT_USES, &Span::under(&result.run.id).backwards(), MOST_USES_LOOKED_AT)?;
+fn entry(data: &impl Reader, result: ScanResult, most_uses: usize) -> Result<Entry> {
+    let jobs = data.list(RESULT_USES, &Span::under(&result.run.id).backwards(), most_uses)?;
     let names = jobs.iter().map(|job| Ok(data.require(JOBS, job)?.order.target.to_string())).collect::<Result<_>>()?;
     Ok(Entry { result, names })
 }
 
 /// The reusable results, newest first.
-pub fn newest(data: &impl Reader, most: usize) -> Result<Vec<Entry>> {
+pub fn newest(data: &impl Reader, most: usize, most_uses: usize) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     data.each(RESULTS, &Span::all().backwards(), |result| {
         let latest =
             super::rows::reusable_key(&result.run.key).map(|key| data.get(REUSABLE, &key)).transpose()?.flatten();
         if entries.len() < most && latest.is_some_and(|latest| latest.id == result.run.id) {
-            entries.push(entry(data, result)?);
+            entries.push(entry(data, result, most_uses)?);
         }
         Ok(if entries.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     })?;
@@ -92,8 +92,8 @@ impl std::str::FromStr for Prefix {
     }
 }
 
-pub fn with_digest(data: &impl Reader, prefix: &Prefix) -> Result<Vec<Entry>> {
-    results_for(data, prefix)?.into_iter().map(|result| entry(data, result)).collect()
+pub fn with_digest(data: &impl Reader, prefix: &Prefix, most_uses: usize) -> Result<Vec<Entry>> {
+    results_for(data, prefix)?.into_iter().map(|result| entry(data, result, most_uses)).collect()
 }
 
 /// The reusable results for a blob, or for all the blobs of an image.

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Books, Ledger};
 use crate::model::{Moment, Waiver, WaiverAction, WaiverEvent};
+use crate::scanner::secrets::matcher;
 use crate::store::tables::{COUNTERS, Counter, WAIVER_EVENTS, WAIVERS};
 use crate::store::{Reader, Span};
 
@@ -40,6 +41,12 @@ impl Ledger {
         })
         .await
     }
+}
+
+/// A reason may well quote the secret that it is about.
+pub fn masked(waiver: Waiver) -> Waiver {
+    let target = waiver.target.map(|target| matcher().mask(&target));
+    Waiver { reason: matcher().mask(&waiver.reason), by: matcher().mask(&waiver.by), target, ..waiver }
 }
 
 pub fn in_force(data: &impl Reader, now: Moment) -> Result<Vec<Waiver>> {

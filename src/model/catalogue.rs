@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Digest, Finding, JobId, Location, Moment, Order, Severity, Verdict};
+use super::{Code, Digest, Exploitation, Finding, JobId, Location, Moment, Order, Severity, Verdict};
 
 /// An artifact's current verdict, in brief.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +73,7 @@ pub struct AffectedVersion {
 pub struct Description {
     pub scanner: String,
     pub finding: Finding,
+    pub exploitation: Exploitation,
 }
 
 /// How far a distinct finding has spread.

@@ -7,9 +7,12 @@ use serde::Serialize;
 
 use super::masked;
 use super::terminal::{Plain, STRONG, age, counted, size, table};
-use crate::ledger::cache::{Entry, Totals};
+use crate::config::Config;
+use crate::host::DataDir;
+use crate::ledger::cache::{Entry, Totals, totals};
 use crate::ledger::{Pruned, Verification};
 use crate::model::{Digest, JobId, Moment};
+use crate::store::Reader;
 
 #[derive(Serialize)]
 pub struct Stats {
@@ -20,19 +23,19 @@ pub struct Stats {
 
 #[derive(Serialize)]
 pub struct EntryView {
-    digest: Option<Digest>,
-    role: Option<&'static str>,
-    bytes: u64,
-    scanner: String,
-    fingerprint: Digest,
-    job: JobId,
-    ran_at: Moment,
-    age_seconds: u64,
-    is_expired: bool,
-    seconds: f64,
-    findings: usize,
-    gaps: usize,
-    names: Vec<String>,
+    pub digest: Option<Digest>,
+    pub role: Option<&'static str>,
+    pub bytes: u64,
+    pub scanner: String,
+    pub fingerprint: Digest,
+    pub job: JobId,
+    pub ran_at: Moment,
+    pub age_seconds: u64,
+    pub is_expired: bool,
+    pub seconds: f64,
+    pub findings: usize,
+    pub gaps: usize,
+    pub names: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -40,6 +43,19 @@ pub struct Entries {
     pub results: Vec<EntryView>,
     #[serde(skip)]
     pub is_detailed: bool,
+}
+
+impl Stats {
+    pub fn read(data: &impl Reader, data_dir: &DataDir) -> anyhow::Result<Self> {
+        Ok(Self { totals: totals(data)?, file_bytes: data_dir.database().metadata().map_or(0, |file| file.len()) })
+    }
+}
+
+impl Entries {
+    pub fn of(entries: Vec<Entry>, config: &Config, is_detailed: bool) -> Self {
+        let (now, reuse_ttl) = (Moment::now(), config.worker.results.reuse_ttl());
+        Self { results: entries.into_iter().map(|entry| EntryView::of(entry, now, reuse_ttl)).collect(), is_detailed }
+    }
 }
 
 impl EntryView {

@@ -8,16 +8,20 @@ use super::{Plain, Rejection, masked};
 use crate::ledger::Submitted;
 use crate::model::{Change, Digest, Job, JobId, JobState, Lane, Moment, Verdict};
 
+const HELD: &str = "an experiment holds its repository";
+
 #[derive(Serialize)]
 pub struct JobView {
     pub id: JobId,
+    #[serde(skip)]
+    pub artifact: Digest,
     pub target: String,
     pub platform: Option<String>,
     pub registry: String,
     pub lane: Lane,
     pub scanners: Vec<String>,
     pub state: &'static str,
-    /// Why it is deferred or was rejected.
+    /// Why it is held or deferred, or was rejected.
     pub reason: Option<String>,
     pub submitted_at: Moment,
     pub running_since: Option<Moment>,
@@ -63,13 +67,14 @@ impl JobView {
         };
         Self {
             id: job.id,
+            artifact: job.order.artifact(),
             target: masked(&job.order.target.to_string()),
             platform: job.order.platform.as_ref().map(ToString::to_string),
             registry: job.order.registry.clone(),
             lane: job.order.lane,
             scanners: job.order.scanners.clone(),
             state,
-            reason: reason.cloned(),
+            reason: reason.cloned().or_else(|| job.held_by.filter(|_| job.is_open()).map(|_| HELD.to_owned())),
             submitted_at: job.submitted_at,
             running_since,
             not_before,

@@ -6,6 +6,7 @@ pub mod experiment;
 mod findings;
 pub mod fleet;
 pub mod job;
+pub mod lists;
 mod packages;
 pub mod restored;
 pub mod rules;
@@ -22,8 +23,9 @@ pub mod waivers;
 pub use findings::{DetailView, FindingView, LocationView};
 pub use packages::PackageView;
 pub use sarif::sarif;
-pub use scan::{Rejection, Report, Reports};
-pub use terminal::Plain;
+pub use scan::{GapView, InvocationView, LayerView, Rejection, Report, Reports};
+pub use terminal::{Plain, age, size};
+pub use text::meaning;
 
 /// A name that someone typed may hold a secret too.
 fn masked(name: &str) -> String {

@@ -1,15 +1,15 @@
-//! Jobs and verdicts. A caller can have only images of configured registries scanned, and its own uploads.
+//! Jobs and verdicts.
 
 use axum::Json;
 use axum::body::Bytes;
-use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
+use axum::extract::rejection::{BytesRejection, PathRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, Service, Shared};
+use super::{Answer, ApiError, Service, Shared, Visit};
 use crate::ledger::admission::{Submission, check_admissible};
 use crate::ledger::{Cancellation, Dossier, Scope, Standing, Submitted};
 use crate::model::{JobId, Moment, Order};
@@ -17,7 +17,6 @@ use crate::report::Report;
 use crate::report::job::JobView;
 use crate::report::status::StatusView;
 
-type Answer<T> = Result<T, ApiError>;
 pub type Body = Result<Bytes, BytesRejection>;
 
 #[derive(Deserialize)]
@@ -30,8 +29,8 @@ pub struct Name {
 #[derive(Serialize)]
 pub struct JobWithReport {
     #[serde(flatten)]
-    job: JobView,
-    report: Option<Report>,
+    pub job: JobView,
+    pub report: Option<Report>,
 }
 
 /// Whatever type the caller says it is.
@@ -51,6 +50,14 @@ impl Service {
     pub(super) async fn submit_admissible(&self, orders: &[Order]) -> Answer<Vec<Submitted>> {
         orders.iter().try_for_each(|order| check_admissible(&order.target, self.ledger.config()))?;
         Ok(self.ledger.submit(orders, Moment::now()).await?.into_iter().collect::<Result<_, _>>()?)
+    }
+
+    pub(super) async fn cancel(&self, id: JobId) -> Answer<JobView> {
+        match self.ledger.cancel(id, Moment::now()).await? {
+            Cancellation::Cancelled(job) => Ok(JobView::of(&job)),
+            Cancellation::AlreadyEnded => Err(ApiError::new(StatusCode::CONFLICT, "the job has already ended")),
+            Cancellation::NoSuchJob => Err(ApiError::no_such_job()),
+        }
     }
 
     fn standing(&self, Name { target, platform }: Name) -> Answer<Standing> {
@@ -76,28 +83,19 @@ pub async fn rescan(State(service): Shared, body: Body) -> Answer<Response> {
     Ok(accepted(&service.submit_admissible(&[service.ledger.rescan_of(&known.order)]).await?[0]))
 }
 
-pub async fn verdict(State(service): Shared, name: Result<Query<Name>, QueryRejection>) -> Answer<Json<Report>> {
-    let name = name?.0;
-    let report = Report::of_standing(&name.target.clone(), &service.standing(name)?);
-    Ok(Json(report.map_err(|rejection| ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, &rejection.error))?))
+pub fn verdict(service: &Service, visit: &Visit) -> Answer<Json<Report>> {
+    let name: Name = Query::try_from_uri(&visit.uri)?.0;
+    Ok(Json(Report::of_standing(&name.target.clone(), &service.standing(name)?)?))
 }
 
-fn no_such_job() -> ApiError {
-    ApiError::new(StatusCode::NOT_FOUND, "there is no such job")
-}
-
-pub async fn job(State(service): Shared, id: Result<Path<u64>, PathRejection>) -> Answer<Json<JobWithReport>> {
-    let dossier =
-        Dossier::of_job(&service.ledger.read()?, JobId(id?.0), Scope::Asked, Moment::now())?.ok_or_else(no_such_job)?;
+pub fn job(service: &Service, visit: &Visit) -> Answer<Json<JobWithReport>> {
+    let dossier = Dossier::of_job(&service.ledger.read()?, visit.job()?, Scope::Asked, Moment::now())?;
+    let dossier = dossier.ok_or_else(ApiError::no_such_job)?;
     let job = JobView::of(&dossier.job);
     let report = dossier.job.decision().and_then(|_| Report::of_job(&job.target, &dossier).ok());
     Ok(Json(JobWithReport { job, report }))
 }
 
 pub async fn cancel(State(service): Shared, id: Result<Path<u64>, PathRejection>) -> Answer<Json<JobView>> {
-    match service.ledger.cancel(JobId(id?.0), Moment::now()).await? {
-        Cancellation::Cancelled(job) => Ok(Json(JobView::of(&job))),
-        Cancellation::AlreadyEnded => Err(ApiError::new(StatusCode::CONFLICT, "the job has already ended")),
-        Cancellation::NoSuchJob => Err(no_such_job()),
-    }
+    Ok(Json(service.cancel(JobId(id?.0)).await?))
 }

@@ -1,25 +1,39 @@
-//! Every refusal is JSON with its cause.
+//! Every refusal is JSON with its cause. The console makes a page of it.
 
 use axum::Json;
-use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
+use axum::extract::rejection::{BytesRejection, FormRejection, PathRejection, QueryRejection};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use crate::ledger::Refusal;
 use crate::ledger::admission::Denial;
+use crate::report::Rejection;
 use crate::scanner::secrets;
 
 const LONGEST_MESSAGE: usize = 500;
 
+#[derive(Clone)]
 pub struct ApiError {
-    status: StatusCode,
-    message: String,
+    pub status: StatusCode,
+    pub message: String,
 }
 
 impl ApiError {
     /// The message may quote the request.
     pub fn new(status: StatusCode, message: &str) -> Self {
         Self { status, message: secrets::matcher().quote(message, LONGEST_MESSAGE) }
+    }
+
+    pub fn not_found(message: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
+    pub fn no_such_job() -> Self {
+        Self::not_found("there is no such job, or it is no longer kept")
+    }
+
+    pub fn no_such_artifact() -> Self {
+        Self::not_found("no artifact with this id has a verdict")
     }
 
     pub fn bad_request(cause: impl std::fmt::Display) -> Self {
@@ -36,6 +50,7 @@ impl IntoResponse for ApiError {
             _ => None,
         };
         response.headers_mut().extend(advice);
+        response.extensions_mut().insert(self);
         response
     }
 }
@@ -66,6 +81,12 @@ impl From<Denial> for ApiError {
     }
 }
 
+impl From<Rejection> for ApiError {
+    fn from(rejection: Rejection) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, &rejection.error)
+    }
+}
+
 macro_rules! from_rejections {
     ($($rejection:ty),+) => {$(
         impl From<$rejection> for ApiError {
@@ -76,4 +97,4 @@ macro_rules! from_rejections {
     )+};
 }
 
-from_rejections!(BytesRejection, PathRejection, QueryRejection);
+from_rejections!(BytesRejection, FormRejection, PathRejection, QueryRejection);

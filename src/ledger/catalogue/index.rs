@@ -103,6 +103,7 @@ impl Books<'_> {
             Some(is) if is.occurrence.severity == gravest => Some(Description {
                 scanner: is.scanner.to_owned(),
                 finding: Finding { locations: Vec::new(), ..is.gravest.clone() },
+                exploitation: is.exploitation.clone(),
             }),
             _ => before.clone(),
         });

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::slice;
 use crate::model::{Digest, Job, JobId};
+use crate::store::tables::experiments::HELD_JOBS;
 use crate::store::tables::{ARTIFACT_JOBS, JOBS, PARKED, READY, RUNNING};
 use crate::store::{Reader, Span};
 
@@ -14,14 +15,19 @@ pub fn all(data: &impl Reader, rows: Range<usize>) -> Result<(Vec<Job>, usize)> 
     Ok((slice(data, JOBS, &Span::all().backwards(), rows)?, data.count(JOBS)? as usize))
 }
 
-/// The running ones, then the queued ones by lane, then those that wait for a later time.
+/// The running ones, then the queued ones by lane, then those that wait for a later time or for an experiment.
 pub fn open(data: &impl Reader, rows: Range<usize>) -> Result<(Vec<Job>, usize)> {
-    let (running, ready) = (data.count(RUNNING)? as usize, data.count(READY)? as usize);
-    let after = |earlier: usize| rows.start.saturating_sub(earlier)..rows.end.saturating_sub(earlier);
-    let mut ids: Vec<_> = slice(data, RUNNING, &Span::all(), after(0))?.iter().map(|it| it.job).collect();
-    ids.extend(slice(data, READY, &Span::all(), after(running))?.iter().map(|it| it.job));
-    ids.extend(slice(data, PARKED, &Span::all(), after(running + ready))?.iter().map(|it| it.job));
-    Ok((with_ids(data, &ids)?, running + ready + data.count(PARKED)? as usize))
+    let (mut ids, mut total) = (Vec::new(), 0);
+    let mut rows_among = |count: u64| {
+        let here = rows.start.saturating_sub(total)..rows.end.saturating_sub(total);
+        total += count as usize;
+        here
+    };
+    ids.extend(slice(data, RUNNING, &Span::all(), rows_among(data.count(RUNNING)?))?.iter().map(|it| it.job));
+    ids.extend(slice(data, READY, &Span::all(), rows_among(data.count(READY)?))?.iter().map(|it| it.job));
+    ids.extend(slice(data, PARKED, &Span::all(), rows_among(data.count(PARKED)?))?.iter().map(|it| it.job));
+    ids.extend(slice(data, HELD_JOBS, &Span::all(), rows_among(data.count(HELD_JOBS)?))?);
+    Ok((with_ids(data, &ids)?, total))
 }
 
 /// Newest first.

@@ -27,6 +27,12 @@ pub fn cards_since(data: &impl Reader, revision: u64, most: usize) -> Result<Vec
     changed.iter().map(|artifact| data.require(CARDS, artifact)).collect()
 }
 
+/// That of the card that changed last.
+pub fn revision(data: &impl Reader) -> Result<u64> {
+    let latest = data.first(CARD_REVISIONS, &Span::all().backwards())?;
+    latest.map_or(Ok(0), |latest| Ok(data.require(CARDS, &latest)?.revision))
+}
+
 pub fn card(data: &impl Reader, artifact: Digest) -> Result<Option<Card>> {
     data.get(CARDS, &artifact)
 }
@@ -87,11 +93,12 @@ impl Books<'_> {
             _ => {
                 let tally = Tally::of(dossier);
                 self.index_findings(artifact, first_job, &tally)?;
+                // The mirror's findings and packages follow this row.
+                self.data.touch(CARD_FINDINGS, &artifact);
                 (tally.open, tally.waived)
             }
         };
-        let latest = self.data.first(CARD_REVISIONS, &Span::all().backwards())?;
-        let revision = latest.map_or(Ok(0), |latest| self.data.require(CARDS, &latest).map(|card| card.revision))? + 1;
+        let revision = revision(self.data)? + 1;
         earlier.map_or(Ok(()), |earlier| self.data.remove(CARD_REVISIONS, &earlier.revision))?;
         self.data.put(CARD_REVISIONS, &revision, &artifact)?;
         let card = Card {

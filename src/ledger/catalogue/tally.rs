@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::ledger::Dossier;
-use crate::model::{AffectedVersion, BySeverity, Detail, Digest, Finding, Location, Occurrence, Part};
+use crate::model::{AffectedVersion, BySeverity, Detail, Digest, Exploitation, Finding, Location, Occurrence, Part};
 
 const PLACES_KEPT: usize = 3;
 
@@ -18,6 +18,7 @@ pub struct Tally<'a> {
 pub struct Tallied<'a> {
     pub scanner: &'a str,
     pub gravest: &'a Finding,
+    pub exploitation: Exploitation,
     pub occurrence: Occurrence,
 }
 
@@ -26,39 +27,38 @@ fn parts(dossier: &Dossier) -> &[Part] {
 }
 
 /// Each scanner's findings, with the index of the part that they are in, if any.
-fn scanned(dossier: &Dossier) -> impl Iterator<Item = (&str, &Finding, Option<usize>)> {
+fn all(dossier: &Dossier) -> impl Iterator<Item = (&str, &Finding, Option<usize>)> {
     let inputs = parts(dossier).iter().enumerate().map(|(index, part)| (Some(index), Some(&part.input)));
-    inputs.chain([(None, None)]).flat_map(move |(part, input)| {
+    let scanned = inputs.chain([(None, None)]).flat_map(move |(part, input)| {
         dossier.rows_about(input).flat_map(move |row| {
             row.result.findings.iter().map(move |finding| (row.invocation.key.scanner.as_str(), finding, part))
         })
-    })
+    });
+    scanned.chain(dossier.package_findings().map(|(scanner, finding)| (scanner as &str, finding, None)))
 }
 
 /// Much cheaper than a tally, so that scanning the same bytes again costs the catalogue next to nothing.
 pub fn basis(dossier: &Dossier) -> Digest {
     let inputs = parts(dossier).iter().map(|part| Some(&part.input)).chain([None]);
     let results: Vec<_> = inputs.flat_map(|input| dossier.rows_about(input)).map(|row| row.result.run.id).collect();
-    let findings = scanned(dossier).map(|(_, finding, _)| finding).chain(dossier.package_findings().map(|it| it.1));
-    let waived: Vec<_> = findings.filter_map(|finding| Some(&dossier.excuses.waiver(finding)?.finding)).collect();
-    let assessment = dossier.job.decision().map(|decision| decision.assessment);
+    let waived: Vec<_> = all(dossier).filter_map(|(_, it, _)| Some(&dossier.excuses.waiver(it)?.finding)).collect();
+    let assessment = dossier.job.decision().map(|decision| (decision.assessment, &decision.failure));
     Digest::of_value(&(parts(dossier), results, assessment, waived, !dossier.key_checks.is_empty()))
 }
 
 impl<'a> Tally<'a> {
     pub fn of(dossier: &'a Dossier) -> Self {
         let (mut tally, artifact) = (Self::default(), dossier.job.order.artifact());
-        for (scanner, finding, part) in scanned(dossier) {
-            let places = part.into_iter().flat_map(|part| finding.locations.iter().map(move |place| (part, place)));
-            tally.add(dossier, artifact, scanner, finding, places);
-        }
         let mut listed: HashMap<String, Vec<_>> = HashMap::new();
-        for installed in dossier.installed.iter().filter(|_| dossier.package_findings().next().is_some()) {
+        for installed in dossier.installed.iter().filter(|_| all(dossier).next().is_some()) {
             listed.entry(installed.package.purl()).or_default().extend(&installed.places);
         }
-        for (scanner, finding) in dossier.package_findings() {
-            let places = finding.package.iter().filter_map(|package| listed.get(&package.purl)).flatten();
-            tally.add(dossier, artifact, scanner, finding, places.map(|(part, place)| (*part, place)));
+        for (scanner, finding, part) in all(dossier) {
+            // A tool that saw the layers stacked gives the number of the part as the entry.
+            let own = finding.locations.iter().map(|place| (part.unwrap_or(place.entry as usize), place));
+            let package = finding.package.as_ref().filter(|_| finding.locations.is_empty());
+            let of_package = package.and_then(|package| listed.get(&package.purl)).into_iter().flatten();
+            tally.add(dossier, artifact, scanner, finding, own.chain(of_package.map(|(part, place)| (*part, place))));
         }
         for Tallied { occurrence, .. } in tally.by_id.values() {
             match occurrence.versions.len().max(1) {
@@ -80,6 +80,7 @@ impl<'a> Tally<'a> {
         let tallied = self.by_id.entry(finding.id()).or_insert_with(|| Tallied {
             scanner,
             gravest: finding,
+            exploitation: dossier.exploitation(finding),
             occurrence: Occurrence {
                 artifact,
                 severity: finding.severity,

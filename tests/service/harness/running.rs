@@ -77,16 +77,21 @@ impl Service {
 
     /// Sends no token unless the headers have one.
     pub fn ask(&self, method: &str, path: &str, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Reply {
+        let reply = self.fetch(method, path, headers, body);
+        assert_described(method, path, &reply);
+        reply
+    }
+
+    /// For the console's pages, which are no part of the API.
+    pub fn fetch(&self, method: &str, path: &str, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Reply {
         let client = Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
         let request = client.build().unwrap().request(method.parse().unwrap(), self.url() + path).body(body.into());
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let reply = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
             let response = request.send().await.unwrap();
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
             Reply { status, headers, text: response.text().await.unwrap() }
-        });
-        assert_described(method, path, &reply);
-        reply
+        })
     }
 
     pub fn get(&self, path: &str) -> Reply {
