@@ -1,6 +1,7 @@
 //! One test binary, which drives the real program.
 
 mod console;
+mod depth_run;
 mod experiment;
 mod history;
 mod inventory;

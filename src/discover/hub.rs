@@ -55,9 +55,7 @@ impl Discovery {
     }
 
     fn hub_url(&self, path: &str) -> Url {
-        let mut url = self.config.docker_hub.url.clone();
-        url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
-        url
+        http::under(&self.config.docker_hub.url, path.split('/'))
     }
 
     async fn read_hub<Row: DeserializeOwned>(&self, url: &Url) -> Result<Answer<Row>, ScanError> {

@@ -119,7 +119,7 @@ impl Listing {
         Ok(())
     }
 
-    /// Where Hub's API stops or does not know the repository, its registry lists the tags, though without dates.
+    /// Where Hub's API stops or will not show the repository, its registry lists the tags, though without dates.
     async fn read_hub_page(&mut self, discovery: &Discovery, name: &str) -> Result<Next, Setback> {
         let Some((namespace, name)) = name.split_once('/') else { return Ok(Next::RegistryPage(None)) };
         let path = format!("v2/namespaces/{namespace}/repositories/{name}/tags");
@@ -129,8 +129,10 @@ impl Listing {
             // Newest first.
             ("ordering", "last_updated".to_owned()),
         ];
-        let Answer::Rows(rows) = discovery.ask_hub::<HubTag>(&path, &query).await? else {
-            return Ok(Next::RegistryPage(None));
+        let rows = match discovery.ask_hub::<HubTag>(&path, &query).await {
+            Ok(Answer::Rows(rows)) => rows,
+            Ok(_) | Err(Setback::Gone(_)) => return Ok(Next::RegistryPage(None)),
+            Err(setback) => return Err(setback),
         };
         let next = if rows.has_more() { Next::HubPage } else { Next::Nothing };
         for row in rows.results.into_iter().flatten() {

@@ -43,6 +43,12 @@ def versions(bench: Bench) -> Case:
     return Case(f"{history[0].image.tag} to {history[-1].image.tag} in turn", ours, peers, goal=5)
 
 
+def timeline(bench: Bench) -> Case:
+    """Every version by one `history` command. The peers scan them in turn."""
+    ours = Entry(bench.ours.name, [bench.ours.history(bench.corpus.versions())])
+    return Case("every version's findings", ours, versions(bench).peers, goal=5)
+
+
 def repeat(bench: Bench) -> Case:
     """The newest image a second time. Kingfisher keeps no results, so it sits out."""
     newest = bench.corpus.newest()
@@ -107,6 +113,7 @@ def malware(bench: Bench) -> Case:
 CASES: dict[str, Callable[[Bench], Case]] = {
     "image": image,
     "versions": versions,
+    "timeline": timeline,
     "repeat": repeat,
     "tree": tree,
     "packages": packages,

@@ -9,6 +9,7 @@ from pathlib import Path
 from answers import PackageKey, Planted, check_image, check_inventory
 from command import Command
 from corpus import Specimen
+from history import check_timeline
 from oci import Image
 from shell import run
 from workspace import Workspace
@@ -31,6 +32,10 @@ class Tidewaiter:
     def image(self, specimen: Specimen, scanners: str = "secrets") -> Command:
         words = self._scan(self._target(specimen.image), "--offline", scanners=scanners)
         return Command(words, [self.DENIED], check=partial(check_image, specimen.planted))
+
+    def history(self, versions: Sequence[Specimen]) -> Command:
+        _, _, *arguments = self._scan(f"oci:{versions[0].image.layout.root}", "--offline")
+        return Command([self.program, "history", *arguments], [self.DENIED], check=partial(check_timeline, versions))
 
     def inventory(self, image: Image, expected: Set[PackageKey]) -> Command:
         words = self._scan(self._target(image), "--offline", scanners="inventory", output="cyclonedx")

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use tidewaiter::model::Digest;
 
-use super::{built_on, finding_at, history, leak, plain};
+use super::{built_on, day, finding_at, history, leak, plain};
 use crate::support::archives::{tar, tgz};
 use crate::support::fakes::github_token;
 use crate::support::images::{Image, blob_path, layout};
@@ -152,4 +152,22 @@ fn what_has_no_history_is_refused_with_its_cause() {
         let ran = history(&site, arguments).exits(2);
         assert!(ran.stderr.contains(cause), "{arguments:?}: {}", ran.stderr);
     }
+}
+
+#[test]
+fn a_vulnerability_lasts_through_an_upgrade_that_does_not_fix_it() {
+    let needing = |version: &str| vec![plain("base"), tgz(&[("requirements.txt", format!("demo=={version}\n"))])];
+    let images = [("v1", "1.0", 1), ("v2", "1.5", 2), ("v3", "2.0", 3)];
+    let site = site_with(&images.map(|(tag, version, day)| (tag, built_on(day, &needing(version)))));
+    let range = json!({"type": "ECOSYSTEM", "events": [{"introduced": "0"}, {"fixed": "2.0"}]});
+    let affected = json!({"package": {"ecosystem": "PyPI", "name": "demo"}, "ranges": [range]});
+    site.write("flaw.json", json!({"id": "FLAW-1", "modified": day(1), "affected": [affected]}).to_string());
+    let without_advisories = history(&site, &["oci:app"]).exits(3).json();
+    assert_eq!(column(&without_advisories["versions"], "/complete"), ["false"; 3]);
+    site.run(&["advisories", "import", "flaw.json"]).exits(0);
+    let timeline = history(&site, &["oci:app"]).exits(1).json();
+    assert_eq!(column(&timeline["findings"], "/tags"), [r#"["v1","v2"]"#]);
+    let finding = finding_at(&timeline, "requirements.txt");
+    assert_eq!((&finding["introduced"]["layer"]["position"], &finding["removed"]["tag"]), (&json!(2), &json!("v3")));
+    assert!(site.run(&["history", "oci:app"]).stdout.contains("demo  FLAW-1\n  ##.  v1 to v2"));
 }

@@ -46,9 +46,11 @@ pub struct State {
     /// Manifests served by GET.
     pub pulls: u64,
     pub refused_pulls: u64,
-    /// Tokens from before the last change of this have expired.
-    pub token_generation: u32,
-    requests: usize,
+    /// To the API and the registry together.
+    pub requests: usize,
+    api_requests: usize,
+    /// A token expires with the list that it is used for.
+    token_generation: u32,
     tags: HashMap<String, BTreeMap<String, (Moment, Value)>>,
 }
 
@@ -99,10 +101,10 @@ impl Hub {
 
 impl State {
     fn answer(&mut self, request: &Request) -> Response {
-        self.requests += 1;
-        if self.refuses_every.is_some_and(|every| self.requests.is_multiple_of(every)) {
+        (self.requests, self.api_requests) = (self.requests + 1, self.api_requests + 1);
+        if self.refuses_every.is_some_and(|every| self.api_requests.is_multiple_of(every)) {
             // Hub has sent both seconds and a Unix time.
-            let now = if self.requests.is_multiple_of(2) { 0 } else { Moment::now().0 / 1000 };
+            let now = if self.api_requests.is_multiple_of(2) { 0 } else { Moment::now().0 / 1000 };
             return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", (now + self.pause).to_string())]).into_response();
         }
         let token = format!("token-{}", self.token_generation);
@@ -125,6 +127,7 @@ impl State {
         let query: HashMap<_, _> = url::form_urlencoded::parse(request.uri.query().unwrap().as_bytes()).collect();
         let (page, size) = (query["page"].parse::<usize>().unwrap(), query["page_size"].parse::<usize>().unwrap());
         let size = size.min(LARGEST_PAGE);
+        self.token_generation += u32::from(is_logged_in);
         if !is_logged_in && self.anonymous_depth.is_some_and(|depth| page * size > depth) {
             let message = json!({"message": "pagination offset too large for anonymous requests"});
             return (StatusCode::FORBIDDEN, Json(message)).into_response();
@@ -159,6 +162,7 @@ impl State {
 /// Counts the manifests, and redirects for all else, as Hub does for blobs.
 fn pass_on(request: &Request, client: &reqwest::Client, upstream: &str, state: &Mutex<State>) -> Response {
     let url = format!("{upstream}{}", request.uri);
+    state.lock().unwrap().requests += 1;
     if !request.uri.path().contains("/manifests/") {
         return Redirect::temporary(&url).into_response();
     }

@@ -44,7 +44,9 @@ impl Site {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tidewaiter"));
+        // A benchmark names its own build.
+        let program = std::env::var_os("TIDEWAITER_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tidewaiter").into());
+        let mut command = Command::new(program);
         command.args(arguments).current_dir(self.path("")).stdin(Stdio::null()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.path("home"));
         command.env("TIDEWAITER_DATA_DIR", self.data_dir()).env("TIDEWAITER_CONFIG", self.path("tidewaiter.toml"));

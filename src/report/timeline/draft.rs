@@ -185,6 +185,7 @@ impl Version {
                 digest: placement.digest,
                 position: placement.from_base,
                 position_from_top: placement.from_top,
+                step_in_short: layer.step_in_short(),
                 created_by: layer.created_by,
             })
             .collect();

@@ -107,6 +107,8 @@ pub struct StackedLayer {
     pub position: Position,
     pub position_from_top: Position,
     pub created_by: Option<String>,
+    #[serde(skip)]
+    pub step_in_short: Option<String>,
 }
 
 /// Each blob counts once for each version that has it.

@@ -6,7 +6,8 @@ use std::fmt::{Display, Formatter, Result};
 use super::{Milestone, Presence, Thread, Timeline, VersionView};
 use crate::model::{Code, State};
 use crate::report::DetailView;
-use crate::report::terminal::{FAINT, Plain, STRONG, counted, size, style_of_severity, style_of_state, table};
+use crate::report::terminal::{FAINT, Plain, STRONG, counted, size, style_of_state, table};
+use crate::report::text_findings::Rating;
 
 const WIDEST_STRIP: usize = 60;
 const MOST_ROWS: usize = 30;
@@ -99,10 +100,12 @@ impl Timeline {
 
     fn group(&self, formatter: &mut Formatter<'_>, group: &[&Thread]) -> Result {
         let Thread { finding, presence, introduced, removed, unknown_in, .. } = group[0];
-        let style = style_of_severity(finding.severity);
-        write!(formatter, "\n{style}{:<8}{style:#} ", finding.severity.to_string())?;
+        write!(formatter, "\n{} ", Rating(finding))?;
         if let (Code::Vulnerability, Some(package)) = (finding.code, &finding.package) {
-            let ids: Vec<_> = group.iter().map(|thread| thread.finding.rule.clone()).collect();
+            let ids: Vec<_> = group
+                .iter()
+                .map(|Thread { finding, .. }| finding.detail.best_known_id(&finding.rule).to_owned())
+                .collect();
             write!(formatter, "{STRONG}{}{STRONG:#}  {}", Plain(&package.name), Plain(&some_of(&ids)))?;
         } else {
             write!(formatter, "{STRONG}{}{STRONG:#}", Plain(&finding.title))?;
@@ -120,7 +123,7 @@ impl Timeline {
             None => writeln!(formatter, ", outside the layers")?,
             Some(layer) => writeln!(formatter, " in layer {} ({})", layer.position.0, layer.digest.short())?,
         }
-        if let Some(step) = introduced.layer.as_ref().and_then(|layer| layer.created_by.as_deref()) {
+        if let Some(step) = introduced.layer.as_ref().and_then(|layer| layer.step_in_short.as_deref()) {
             writeln!(formatter, "    {FAINT}added by: {}{FAINT:#}", Plain(step))?;
         }
         match (removed, presence.last()) {

@@ -50,15 +50,10 @@ impl RateLimits {
 
     pub fn note(&self, host: &str, response: &Response) {
         let (now, allowance) = (Moment::now(), allowance(response.headers()));
-        let told = match http::transient_error(response) {
-            Some(ScanError::Upstream { retry_after, .. }) => retry_after,
-            _ => None,
-        };
         // Pulls come back as they leave the window, and nothing says when the next one does.
         let until_next_pull = allowance.filter(|it| it.remaining == 0).map(|it| it.window.div_f64(it.limit as f64));
         let is_refused = response.status() == StatusCode::TOO_MANY_REQUESTS;
-        let pause = told.filter(|_| is_refused).or(until_reset(response.headers(), now)).or(until_next_pull);
-        let pause = pause.or(is_refused.then_some(USUAL_PAUSE));
+        let pause = http::pause_asked_by(response).or(until_next_pull).or(is_refused.then_some(USUAL_PAUSE));
         let mut hosts = self.0.lock().unwrap();
         let standing = hosts.entry(host.to_owned()).or_default();
         // A manifest that comes without a count is not counted, as after a login.
@@ -79,11 +74,4 @@ pub fn allowance(headers: &HeaderMap) -> Option<PullAllowance> {
         remaining: count("ratelimit-remaining")?,
         window: Duration::from_secs(seconds?.parse::<u32>().ok()?.into()),
     })
-}
-
-/// Docker Hub's API counts by the minute, and says when a used-up count starts again.
-fn until_reset(headers: &HeaderMap, now: Moment) -> Option<Duration> {
-    let number = |name| header_text(headers, name)?.trim().parse::<u64>().ok();
-    let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
-    Some((Moment(0) + Duration::from_secs(reset)).since(now))
 }
