@@ -69,8 +69,10 @@ CREATE TABLE results (
 );
 CREATE INDEX ON results (source_key);
 
--- One row for each artifact. The next four tables hold the rest of its report, and join on `job`.
+-- One row for each artifact. The next four tables hold the rest of its report, and join on `artifact`.
 CREATE TABLE verdicts (
+    -- It stays the same through rescans: the number of the job that gave the first verdict.
+    artifact bigint NOT NULL,
     target text NOT NULL,
     platform text,
     registry text NOT NULL,
@@ -81,11 +83,11 @@ CREATE TABLE verdicts (
     decided_at timestamptz NOT NULL,
     source_key bytea PRIMARY KEY
 );
-CREATE INDEX ON verdicts (job);
+CREATE INDEX ON verdicts (artifact);
 CREATE INDEX ON verdicts (digest);
 
 CREATE TABLE findings (
-    job bigint NOT NULL,
+    artifact bigint NOT NULL,
     number bigint NOT NULL,
     id text NOT NULL,
     scanner text NOT NULL,
@@ -102,16 +104,18 @@ CREATE TABLE findings (
     aliases text[],
     fixed_in text,
     cvss_score real,
+    kev jsonb,
+    epss jsonb,
     license text,
     evidence jsonb,
     source_key bytea NOT NULL
 );
 CREATE INDEX ON findings (source_key);
-CREATE INDEX ON findings (job);
+CREATE INDEX ON findings (artifact);
 CREATE INDEX ON findings (id);
 
 CREATE TABLE locations (
-    job bigint NOT NULL,
+    artifact bigint NOT NULL,
     -- The finding's `number`.
     number bigint NOT NULL,
     path text NOT NULL,
@@ -123,10 +127,10 @@ CREATE TABLE locations (
     source_key bytea NOT NULL
 );
 CREATE INDEX ON locations (source_key);
-CREATE INDEX ON locations (job);
+CREATE INDEX ON locations (artifact);
 
 CREATE TABLE packages (
-    job bigint NOT NULL,
+    artifact bigint NOT NULL,
     purl text NOT NULL,
     name text NOT NULL,
     version text NOT NULL,
@@ -135,10 +139,10 @@ CREATE TABLE packages (
     source_key bytea NOT NULL
 );
 CREATE INDEX ON packages (source_key);
-CREATE INDEX ON packages (job);
+CREATE INDEX ON packages (artifact);
 
 CREATE TABLE gaps (
-    job bigint NOT NULL,
+    artifact bigint NOT NULL,
     code text NOT NULL,
     reason text NOT NULL,
     path text NOT NULL,

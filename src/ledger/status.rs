@@ -8,12 +8,15 @@ use super::Ledger;
 use crate::host::{DataDir, Presence, Slots};
 use crate::model::{Job, Lane, Moment, Pool, State};
 use crate::store::outbox::{self, LINK, Link};
+use crate::store::tables::experiments::HELD_JOBS;
 use crate::store::tables::{COUNTERS, Counter, JOBS, OPEN_SINCE, RUNNING, WEBHOOKS, WORKERS, WorkerCard};
 use crate::store::{Reader, Span};
 
 pub struct Status {
     /// How many are open, and the age of the oldest.
     pub lanes: Vec<(Lane, u64, Duration)>,
+    /// Of the open ones, those that wait on an experiment's holds.
+    pub held: u64,
     pub running: Vec<Job>,
     pub workers: usize,
     /// In use, and size.
@@ -46,6 +49,7 @@ impl Status {
         Ok(Self {
             lanes: Lane::ALL.into_iter().map(lane).collect::<Result<_>>()?,
             running: running.map(|running| data.require(JOBS, &running.job)).collect::<Result<_>>()?,
+            held: data.count(HELD_JOBS)?,
             workers: workers.len(),
             pools: [pool(Pool::Sandbox, |worker| worker.sandboxes), pool(Pool::Network, |worker| worker.network)],
             verdicts: State::ALL

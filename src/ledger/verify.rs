@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use super::artifacts::current_job;
 use super::catalogue::{check_card, check_sizes, check_spread};
 use crate::model::{Digest, JobState, Outcome};
+use crate::store::tables::experiments::{EXPERIMENTS, HELD_JOBS};
 use crate::store::tables::*;
 use crate::store::{Reader, Snapshot, Span, Table};
 
@@ -39,6 +40,7 @@ pub fn verify(data: &Snapshot) -> Verification {
     report.table(data, JOBS, |job| {
         let (id, order) = (job.id, &job.order);
         let is_scheduled = match job.state {
+            JobState::Queued if job.held_by.is_some() && job.reserved_by.is_none() => data.contains(HELD_JOBS, &id)?,
             JobState::Queued if job.reserved_by.is_none() => data.contains(READY, &Ready::of(&job).key())?,
             JobState::Queued => data.contains(PARKED, &(job.reserved_by, Default::default(), id))?,
             JobState::Deferred { until, .. } => data.contains(PARKED, &(job.reserved_by, until, id))?,
@@ -56,6 +58,7 @@ pub fn verify(data: &Snapshot) -> Verification {
         job.decision().map_or(Ok(()), |decision| data.require(ASSESSMENTS, &decision.assessment).map(drop))
     });
     report.table(data, OPEN_JOBS, is_open);
+    report.table(data, HELD_JOBS, is_open);
     report.table(data, READY, |ready| is_open(ready.job));
     report.table(data, PARKED, |parked| is_open(parked.job));
     report.table(data, RUNNING, |running| is_open(running.job));
@@ -86,6 +89,7 @@ pub fn verify(data: &Snapshot) -> Verification {
     report.table(data, WAIVERS, |_| Ok(()));
     report.table(data, WAIVER_EVENTS, |_| Ok(()));
     report.table(data, CHANGES, |_| Ok(()));
+    report.table(data, EXPERIMENTS, |experiment| super::experiment::audit(data, &experiment).map(drop));
     report.table(data, CARDS, |card| check_card(data, &card));
     report.table(data, SPREADS, |spread| check_spread(data, &spread));
     report.problems.extend(check_sizes(data).err().map(|problem| format!("catalogue: {problem:#}")));

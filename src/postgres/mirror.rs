@@ -105,7 +105,7 @@ impl<'a> Delivery<'a> {
         self.run(stale.into_iter().chain(new).fold(replace, Query::bind)).await.map(drop)
     }
 
-    /// `new` is a JSON array of objects whose members are named like the columns.
+    /// `new` is JSON objects with commas between them, whose members are named like the columns.
     pub async fn replace_typed(
         &mut self,
         table: &'static str,
@@ -114,7 +114,9 @@ impl<'a> Delivery<'a> {
     ) -> Result<()> {
         let replace = delete_then_insert(
             &format!("DELETE FROM {table} WHERE source_key = ANY($1)"),
-            &format!("INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, $2::text::json)"),
+            &format!(
+                "INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, ('[' || $2 || ']')::json)"
+            ),
         );
         self.run(replace.bind(stale_sources).bind(new)).await.map(drop)
     }

@@ -2,11 +2,13 @@
 //!
 //! It holds current values and no history, so a row that changed many times goes once, and sending it twice is harmless.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 
 use super::projection::{Projection, TypedChanges};
 use super::projections;
-use super::spool::{PIECE_BYTES, Spool};
+use super::spool::{PIECE_BYTES, Piece, Spool};
 use crate::host::DataDir;
 use crate::postgres::mirror::Delivery;
 use crate::store::outbox::Backlog;
@@ -18,8 +20,8 @@ pub struct Batch {
     pub row_count: u64,
     /// It takes the place of all that the mirror holds.
     is_whole: bool,
-    /// Where each piece goes. The spool has its stale keys, then its new rows.
-    pieces: Vec<Destination>,
+    /// Each with its stale keys and its new rows.
+    statements: Vec<(Destination, Piece, Piece)>,
     spool: Spool,
 }
 
@@ -28,7 +30,7 @@ enum Destination {
     Typed(&'static str),
 }
 
-/// A batch, and what has not made a piece yet.
+/// A batch, and what has not made a statement yet.
 struct Packer<'a> {
     data: &'a Snapshot,
     batch: Batch,
@@ -45,7 +47,7 @@ impl Batch {
             last_entry,
             row_count: data.count_mirrored_rows()?,
             is_whole: touched.is_none(),
-            pieces: Vec::new(),
+            statements: Vec::new(),
             spool: Spool::new(data_dir),
         };
         let with_changes = |projection: Projection| {
@@ -66,30 +68,25 @@ impl Batch {
             let tables: Vec<_> = projections().iter().flat_map(|projection| projection.tables).copied().collect();
             delivery.clear(tables).await?;
         }
-        self.spool.rewind()?;
-        for destination in self.pieces {
-            let (stale, new) = (self.spool.read()?, self.spool.read()?);
+        for (destination, stale, new) in self.statements {
+            let (stale, new) = (self.spool.take(stale)?, self.spool.take(new)?);
             match destination {
                 Destination::StoredRows => {
                     delivery.replace_stored(Packed(stale).columns(), Packed(new).columns()).await?;
                 }
                 Destination::Typed(table) => {
-                    let (stale, new) = (Packed(stale), format!("[{}]", str::from_utf8(&new)?.trim_end_matches(',')));
-                    delivery.replace_typed(table, stale.columns(), &new).await?;
+                    let objects = str::from_utf8(&new)?.trim_end_matches(',');
+                    delivery.replace_typed(table, Packed(stale).columns(), objects).await?;
                 }
             }
         }
         Ok(())
     }
 
-    /// Makes a piece of these, if they come to at least `least` bytes.
+    /// Makes a statement of these, if they come to at least `least` bytes.
     fn cut(&mut self, destination: Destination, stale: &mut Vec<u8>, new: &mut Vec<u8>, least: usize) -> Result<()> {
         if stale.len() + new.len() >= least {
-            self.pieces.push(destination);
-            for part in [stale, new] {
-                self.spool.push(part)?;
-                part.clear();
-            }
+            self.statements.push((destination, self.spool.keep(stale)?, self.spool.keep(new)?));
         }
         Ok(())
     }
@@ -104,10 +101,17 @@ impl Packer<'_> {
             self.new.push([table.as_bytes(), key, value]);
         }
         self.batch.cut(Destination::StoredRows, &mut self.stale.0, &mut self.new.0, PIECE_BYTES)?;
-        for (projection, changes) in self.typed.iter_mut().filter(|(projection, _)| projection.source == table) {
-            if let Some(value) = value {
-                projection.derive(self.data, key, value, changes);
+        for (projection, changes) in &mut self.typed {
+            let trigger = if self.batch.is_whole { projection.source } else { projection.trigger };
+            if table != trigger {
+                continue;
             }
+            let source = if table == projection.source {
+                value.map(Cow::Borrowed)
+            } else {
+                self.data.value_of(projection.source, key)?.map(Cow::Owned)
+            };
+            source.iter().for_each(|source| projection.derive(self.data, key, source, changes));
             for (typed_table, TypedChanges { stale, new }) in projection.tables.iter().zip(changes) {
                 if !self.batch.is_whole {
                     stale.push([key]);

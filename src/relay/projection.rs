@@ -15,9 +15,11 @@ type Fill = Box<dyn Fn(&mut Rows<'_>, &[u8]) -> Result<()> + Send + Sync>;
 
 pub struct Projection {
     pub source: &'static str,
+    /// A change to a key of this table has the source's row of that key derived anew. It is usually the source itself.
+    pub trigger: &'static str,
     /// No other projection may write to these.
     pub tables: &'static [&'static str],
-    fill: Fill,
+    pub fill: Fill,
 }
 
 /// Changes to one table.
@@ -57,7 +59,8 @@ impl Projection {
         tables: &'static [&'static str],
         fill: fn(&mut Rows<'_>, V) -> Result<()>,
     ) -> Self {
-        Self { source: source.name, tables, fill: Box::new(move |rows, value| fill(rows, source.decode(value)?)) }
+        let fill: Fill = Box::new(move |rows, value| fill(rows, source.decode(value)?));
+        Self { source: source.name, trigger: source.name, tables, fill }
     }
 
     /// `changes` has one for each of its tables.

@@ -4,7 +4,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::spool::{PIECE_BYTES, Spool};
+use super::spool::{PIECE_BYTES, Piece, Spool};
 use crate::ledger::Ledger;
 use crate::postgres::Database;
 use crate::postgres::mirror::{self, State};
@@ -20,9 +20,8 @@ pub async fn restore(ledger: &Ledger, database: &Database) -> Result<State> {
     let (delivered, url) = (state.stamp.zip(Some(state.written_at)), database.url.to_string());
     let fill = move |data: &Transaction| {
         ensure!(!data.has_mirrored_rows()?, "another process has started to use it");
-        spool.rewind()?;
-        for _ in 0..pieces {
-            for [table, key, value] in Packed(spool.read()?).records() {
+        for piece in pieces {
+            for [table, key, value] in Packed(spool.take(piece)?).records() {
                 data.put_restored(str::from_utf8(table)?, key, value)?;
             }
         }
@@ -32,13 +31,11 @@ pub async fn restore(ledger: &Ledger, database: &Database) -> Result<State> {
     ledger.store().write(fill).await.map(|()| state)
 }
 
-/// Also gives how many pieces the spool has.
-async fn download(database: &Database, spool: &mut Spool) -> Result<(State, usize)> {
-    let (mut piece, mut pieces, mut rows) = (Packed::default(), 1, 0);
+async fn download(database: &Database, spool: &mut Spool) -> Result<(State, Vec<Piece>)> {
+    let (mut piece, mut pieces, mut rows) = (Packed::default(), Vec::new(), 0);
     let keep = |row: [&[u8]; 3]| {
         if piece.0.len() >= PIECE_BYTES {
-            spool.push(&std::mem::take(&mut piece.0))?;
-            pieces += 1;
+            pieces.push(spool.keep(&mut piece.0)?);
         }
         piece.push(row);
         rows += 1;
@@ -51,6 +48,6 @@ async fn download(database: &Database, spool: &mut Spool) -> Result<(State, usiz
         "`stored_rows` was edited: it has {rows} rows, and should have {}",
         state.row_count
     );
-    spool.push(&piece.0)?;
+    pieces.push(spool.keep(&mut piece.0)?);
     Ok((state, pieces))
 }

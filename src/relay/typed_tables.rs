@@ -7,14 +7,20 @@ use crate::ledger::{Dossier, Scope};
 use crate::model::{Card, Change, Invocation, Job, JobId, Moment, ResultId, ScanResult, Waiver, WaiverEvent};
 use crate::report::job::JobView;
 use crate::report::{FindingView, Report};
-use crate::store::tables::{CARDS, CHANGES, INVOCATIONS, JOBS, RESULTS, WAIVER_EVENTS, WAIVERS};
+use crate::scanner::secrets::matcher;
+use crate::store::tables::{CARD_FINDINGS, CARDS, CHANGES, INVOCATIONS, JOBS, RESULTS, WAIVER_EVENTS, WAIVERS};
 
 pub fn projections() -> Vec<Projection> {
     vec![
         Projection::new(JOBS, &["jobs"], job),
         Projection::new(INVOCATIONS, &["invocations"], invocation),
         Projection::new(RESULTS, &["results"], result),
-        Projection::new(CARDS, &["verdicts", "findings", "locations", "packages", "gaps"], artifact),
+        Projection::new(CARDS, &["verdicts"], verdict),
+        // Most rescans find what was there before, and change only the card.
+        Projection {
+            trigger: CARD_FINDINGS.name,
+            ..Projection::new(CARDS, &["findings", "locations", "packages", "gaps"], report)
+        },
         Projection::new(CHANGES, &["verdict_changes"], change),
         Projection::new(WAIVERS, &["waivers"], waiver),
         Projection::new(WAIVER_EVENTS, &["waiver_events"], waiver_event),
@@ -58,35 +64,41 @@ fn result(rows: &mut Rows<'_>, result: ScanResult) -> Result<()> {
     Ok(())
 }
 
-/// The report that `why` gives. A card is rewritten whenever that changes.
-fn artifact(rows: &mut Rows<'_>, Card { job, order, verdict, digest, decided_at, .. }: Card) -> Result<()> {
-    let dossier = Dossier::of_job(rows.data, job, Scope::Stored, Moment::now())?.context("its job is missing")?;
-    let report = Report::of_job(&order.target.to_string(), &dossier).map_err(|rejection| anyhow!(rejection.error))?;
+fn verdict(rows: &mut Rows<'_>, card: Card) -> Result<()> {
     row!(rows, "verdicts",
-        target: report.target, platform: order.platform.as_ref().map(ToString::to_string), registry: order.registry,
-        digest: digest, state: verdict.state, reasons: verdict.reasons, job: job, decided_at: decided_at,
+        artifact: card.first_job, target: matcher().mask(&card.order.target.to_string()),
+        platform: card.order.platform.as_ref().map(ToString::to_string), registry: card.order.registry,
+        digest: card.digest, state: card.verdict.state, reasons: card.verdict.reasons,
+        job: card.job, decided_at: card.decided_at,
     );
+    Ok(())
+}
+
+/// The rest of what `why` says.
+fn report(rows: &mut Rows<'_>, Card { first_job: artifact, job, .. }: Card) -> Result<()> {
+    let dossier = Dossier::of_job(rows.data, job, Scope::Stored, Moment::now())?.context("its job is missing")?;
+    let report = Report::of_job("", &dossier).map_err(|rejection| anyhow!(rejection.error))?;
     for (number, view) in (1..).zip(&report.findings) {
-        finding(rows, job, number, view)?;
+        finding(rows, artifact, number, view)?;
     }
     for package in &report.packages {
         row!(rows, "packages",
-            job: job, purl: package.purl, name: package.name, version: package.version, license: package.license,
+            artifact: artifact, purl: package.purl, name: package.name, version: package.version, license: package.license,
             paths: package.locations.iter().map(|location| &location.path).collect::<Vec<_>>(),
         );
     }
     for gap in &report.gaps {
         row!(rows, "gaps",
-            job: job, code: gap.code, reason: gap.reason, path: gap.path,
+            artifact: artifact, code: gap.code, reason: gap.reason, path: gap.path,
             layer: gap.layer.map(|layer| layer.digest), scanners: gap.scanners,
         );
     }
     Ok(())
 }
 
-fn finding(rows: &mut Rows<'_>, job: JobId, number: u64, finding: &FindingView) -> Result<()> {
+fn finding(rows: &mut Rows<'_>, artifact: JobId, number: u64, finding: &FindingView) -> Result<()> {
     row!(rows, "findings",
-        job: job, number: number, id: finding.id, scanner: finding.scanner, code: finding.code, rule: finding.rule,
+        artifact: artifact, number: number, id: finding.id, scanner: finding.scanner, code: finding.code, rule: finding.rule,
         title: finding.title, severity: finding.severity, effect: finding.effect, is_waived: finding.waiver.is_some(),
         purl: finding.package.as_ref().map(|package| &package.purl),
         key_check: finding.key_check.as_ref().map(|check| check.current.outcome),
@@ -94,7 +106,7 @@ fn finding(rows: &mut Rows<'_>, job: JobId, number: u64, finding: &FindingView) 
     );
     for location in &finding.locations {
         row!(rows, "locations",
-            job: job, number: number, path: location.path, line: location.line, byte_column: location.column,
+            artifact: artifact, number: number, path: location.path, line: location.line, byte_column: location.column,
             layer: location.layer.map(|layer| layer.digest), layer_position: location.layer.map(|layer| layer.position),
             in_final_image: location.in_final_image,
         );

@@ -18,6 +18,8 @@ pub struct StatusView {
     pub at: Moment,
     pub workers: usize,
     pub open_jobs: u64,
+    /// Of those, the ones that wait on an experiment's holds.
+    pub held_jobs: u64,
     pub lanes: Vec<LaneView>,
     pub pools: BTreeMap<Pool, PoolView>,
     pub running: Vec<JobView>,
@@ -65,6 +67,7 @@ impl StatusView {
             at: status.now,
             workers: status.workers,
             open_jobs: status.lanes.iter().map(|(_, open, _)| open).sum(),
+            held_jobs: status.held,
             lanes: status.lanes.iter().map(lane).collect(),
             pools: status.pools.into_iter().map(|(pool, in_use, size)| (pool, PoolView { in_use, size })).collect(),
             running: status.running.iter().map(JobView::of).collect(),
@@ -94,6 +97,9 @@ impl Display for StatusView {
         writeln!(formatter, "Verdicts: {}.", verdicts.join(", "))?;
         if self.undelivered_webhooks > 0 {
             writeln!(formatter, "Webhook calls still to be delivered: {}.", self.undelivered_webhooks)?;
+        }
+        if self.held_jobs > 0 {
+            writeln!(formatter, "Backfill jobs that an experiment holds back: {}.", self.held_jobs)?;
         }
         if let Some(mirror) = &self.mirror {
             write!(formatter, "{mirror}")?;

@@ -16,7 +16,7 @@ const OUTBOX: Table<(u64, Moment), Touched> = Table::new("outbox");
 /// Past this, all entries give way to an empty one. It is about 20,000 jobs' worth.
 pub const MOST_OUTBOX_BYTES: u64 = 32 << 20;
 
-/// Tables' names and keys.
+/// Each table's name, and its keys packed into one field.
 pub type Touched = Packed<2>;
 
 /// The data file's side of the mirror.

@@ -13,7 +13,10 @@ impl<const FIELDS: usize> Packed<FIELDS> {
     }
 
     pub fn records(&self) -> impl Iterator<Item = [&[u8]; FIELDS]> {
-        let mut rest = self.0.as_slice();
+        Self::records_in(&self.0)
+    }
+
+    pub fn records_in(mut rest: &[u8]) -> impl Iterator<Item = [&[u8]; FIELDS]> {
         std::iter::from_fn(move || {
             let mut record = [rest; FIELDS];
             for field in &mut record {

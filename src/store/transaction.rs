@@ -1,16 +1,19 @@
 //! Typed access to the tables, the same in a snapshot and in a transaction.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Result};
-use redb::{ReadTransaction, ReadableTable, ReadableTableMetadata, TableDefinition, TableError, WriteTransaction};
+use redb::{
+    ReadOnlyTable, ReadTransaction, ReadableTable, ReadableTableMetadata, TableDefinition, TableError, WriteTransaction,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::outbox::{LINK, Touched, is_mirrored};
-use super::{Key, Span};
+use super::{Key, Packed, Span};
 use crate::model::codec;
 
 pub(super) type Bytes = &'static [u8];
@@ -112,6 +115,13 @@ impl Snapshot {
         Self(transaction)
     }
 
+    pub(super) fn open_named(&self, name: &str) -> Result<Option<ReadOnlyTable<Bytes, Bytes>>> {
+        match self.0.open_table(TableDefinition::new(name)) {
+            Err(TableError::TableDoesNotExist(_)) => Ok(None),
+            opened => Ok(Some(opened?)),
+        }
+    }
+
     pub(super) fn is_blank(&self) -> Result<bool> {
         Ok(self.0.list_tables()?.next().is_none())
     }
@@ -119,18 +129,15 @@ impl Snapshot {
 
 impl Reader for Snapshot {
     fn open<K, V>(&self, table: Table<K, V>) -> Result<Option<impl ReadableTable<Bytes, Bytes>>> {
-        match self.0.open_table(table.definition()) {
-            Err(TableError::TableDoesNotExist(_)) => Ok(None),
-            opened => Ok(Some(opened?)),
-        }
+        self.open_named(table.name)
     }
 }
 
 pub struct Transaction {
     pub(super) inner: WriteTransaction,
     pub(super) has_changes: Cell<bool>,
-    /// None unless the file is mirrored.
-    touched: RefCell<Option<Touched>>,
+    /// The keys of each table. None unless the file is mirrored.
+    touched: RefCell<Option<BTreeMap<&'static str, Packed<1>>>>,
 }
 
 impl Reader for Transaction {
@@ -143,15 +150,15 @@ impl Transaction {
     pub(super) fn new(inner: WriteTransaction) -> Result<Self> {
         let transaction = Self { inner, has_changes: false.into(), touched: None.into() };
         if transaction.get(LINK, &())?.is_some_and(|link| link.is_on) {
-            transaction.touched.replace(Some(Touched::default()));
+            transaction.touched.replace(Some(BTreeMap::new()));
         }
         Ok(transaction)
     }
 
-    fn note_change(&self, table: &str, key: &[u8]) {
+    fn note_change(&self, table: &'static str, key: &[u8]) {
         self.has_changes.set(true);
         if let Some(touched) = self.touched.borrow_mut().as_mut().filter(|_| is_mirrored(table)) {
-            touched.push([table.as_bytes(), key]);
+            touched.entry(table).or_default().push([key]);
         }
     }
 
@@ -220,8 +227,10 @@ impl Transaction {
         if !self.contains(super::FORMAT, &())? {
             self.put(super::FORMAT, &(), &super::FORMAT_VERSION)?;
         }
-        if let Some(touched) = self.touched.take().filter(|touched| !touched.0.is_empty()) {
-            self.add_to_outbox(&touched)?;
+        if let Some(touched) = self.touched.take().filter(|touched| !touched.is_empty()) {
+            let mut entry = Touched::default();
+            touched.iter().for_each(|(table, keys)| entry.push([table.as_bytes(), &keys.0]));
+            self.add_to_outbox(&entry)?;
         }
         Ok(self.inner.commit()?)
     }

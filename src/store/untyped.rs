@@ -1,11 +1,13 @@
 //! Rows as plain bytes, whatever their table. A new table is mirrored and restored without any code of its own.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use redb::{ReadableTable, ReadableTableMetadata, TableDefinition, TableHandle};
 
 use super::outbox::{Touched, is_mirrored};
 use super::transaction::Bytes;
-use super::{Snapshot, Transaction};
+use super::{Packed, Snapshot, Transaction};
 
 pub struct StoredRow<'a> {
     pub table: &'a str,
@@ -37,16 +39,24 @@ impl Snapshot {
         Ok(())
     }
 
+    pub fn value_of(&self, table: &str, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        let Some(rows) = self.open_named(table)? else { return Ok(None) };
+        Ok(rows.get(key)?.map(|value| value.value().to_vec()))
+    }
+
     /// Visits each once, however often it was touched.
     pub fn each_of(&self, touched: &Touched, mut visit: impl FnMut(StoredRow<'_>) -> Result<()>) -> Result<()> {
-        let mut addresses: Vec<_> = touched.records().collect();
-        addresses.sort_unstable();
-        addresses.dedup();
-        for of_one_table in addresses.chunk_by(|[table, _], [other, _]| table == other) {
-            let table = str::from_utf8(of_one_table[0][0])?;
-            let rows = self.0.open_table(named(table))?;
-            for &[_, key] in of_one_table {
-                visit(StoredRow { table, key, value: rows.get(key)?.as_ref().map(|value| value.value()) })?;
+        let mut keys_by_table = BTreeMap::<_, Vec<_>>::new();
+        for [table, keys] in touched.records() {
+            keys_by_table.entry(str::from_utf8(table)?).or_default().extend(Packed::<1>::records_in(keys).flatten());
+        }
+        for (table, mut keys) in keys_by_table {
+            keys.sort_unstable();
+            keys.dedup();
+            let rows = self.open_named(table)?;
+            for key in keys {
+                let value = rows.as_ref().map(|rows| rows.get(key)).transpose()?.flatten();
+                visit(StoredRow { table, key, value: value.as_ref().map(|value| value.value()) })?;
             }
         }
         Ok(())

@@ -37,7 +37,8 @@ fn after_a_drain_the_tables_say_what_why_says() {
     for target in TARGETS {
         let report = run_json(&site, &["why", target]).report();
         let ask = |columns: &str, table: &str, order: &str| {
-            postgres.query(&format!("SELECT {columns} FROM {table} WHERE job = {} ORDER BY {order}", report["job"]))
+            let artifact = format!("SELECT artifact FROM verdicts WHERE job = {}", report["job"]);
+            postgres.query(&format!("SELECT {columns} FROM {table} WHERE artifact = ({artifact}) ORDER BY {order}"))
         };
         assert_eq!(ask("state", "verdicts", "1"), [report["verdict"]["state"].as_str().unwrap()]);
         assert_eq!(ask("id", "findings", "number"), column(&report["findings"], "/id"));
@@ -89,6 +90,17 @@ fn every_kind_of_change_leaves_what_a_whole_copy_would() {
     let step_by_step = typed_rows(&postgres);
     site.run(&["mirror", "take-over"]).exits(0);
     assert_eq!(step_by_step, typed_rows(&postgres));
+}
+
+#[test]
+fn a_rescan_that_finds_the_same_rewrites_only_the_verdict() {
+    let postgres = Postgres::start();
+    let site = drained_site(&postgres);
+    let writers = |table: &str| postgres.query(&format!("SELECT DISTINCT xmin::text FROM {table} ORDER BY 1"));
+    let [verdicts, findings] = ["verdicts", "findings"].map(writers);
+    site.scan(&TARGETS).exits(1);
+    assert_ne!(writers("verdicts"), verdicts);
+    assert_eq!(writers("findings"), findings);
 }
 
 #[test]
