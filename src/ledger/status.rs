@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Ledger;
 use crate::host::{DataDir, Presence, Slots};
-use crate::model::{Job, Lane, Moment, Pool, State};
+use crate::model::{Job, Lane, Member, Moment, Pool, State};
 use crate::store::outbox::{self, LINK, Link};
 use crate::store::tables::experiments::HELD_JOBS;
 use crate::store::tables::{COUNTERS, Counter, JOBS, OPEN_SINCE, RUNNING, WEBHOOKS, WORKERS, WorkerCard};
@@ -19,6 +19,7 @@ pub struct Status {
     pub held: u64,
     pub running: Vec<Job>,
     pub workers: usize,
+    pub fleet: Vec<Member>,
     /// In use, and size.
     pub pools: [(Pool, usize, usize); 2],
     pub verdicts: Vec<(State, u64)>,
@@ -51,6 +52,7 @@ impl Status {
             running: running.map(|running| data.require(JOBS, &running.job)).collect::<Result<_>>()?,
             held: data.count(HELD_JOBS)?,
             workers: workers.len(),
+            fleet: super::fleet::live_members(data, data_dir)?,
             pools: [pool(Pool::Sandbox, |worker| worker.sandboxes), pool(Pool::Network, |worker| worker.network)],
             verdicts: State::ALL
                 .into_iter()

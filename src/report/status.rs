@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::job::JobView;
 use super::terminal::{Plain, age, counted, table};
 use crate::ledger::Status;
-use crate::model::{Lane, Moment, Pool, State};
+use crate::model::{Lane, Member, Moment, Pool, State};
 
 const MOST_RUNNING_SHOWN: usize = 20;
 
@@ -17,6 +17,8 @@ const MOST_RUNNING_SHOWN: usize = 20;
 pub struct StatusView {
     pub at: Moment,
     pub workers: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fleet: Vec<Member>,
     pub open_jobs: u64,
     /// Of those, the ones that wait on an experiment's holds.
     pub held_jobs: u64,
@@ -71,6 +73,7 @@ impl StatusView {
             lanes: status.lanes.iter().map(lane).collect(),
             pools: status.pools.into_iter().map(|(pool, in_use, size)| (pool, PoolView { in_use, size })).collect(),
             running: status.running.iter().map(JobView::of).collect(),
+            fleet: status.fleet,
             verdicts: status.verdicts.into_iter().collect(),
             undelivered_webhooks: status.undelivered_changes,
             mirror: status.mirror.map(|link| MirrorView {
@@ -86,9 +89,9 @@ impl StatusView {
 
 impl Display for StatusView {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
-        if self.workers == 0 {
+        if self.workers == 0 && self.fleet.is_empty() {
             writeln!(formatter, "No worker is running; `tidewaiter serve` starts one.")?;
-        } else {
+        } else if self.workers > 0 {
             let pools: Vec<_> =
                 self.pools.iter().map(|(pool, view)| format!("{pool} {} of {}", view.in_use, view.size)).collect();
             writeln!(formatter, "{} running. Pools in use: {}.", counted(self.workers, "worker"), pools.join(", "))?;
@@ -111,6 +114,7 @@ impl Display for StatusView {
         };
         writeln!(formatter)?;
         table(formatter, &["LANE", "OPEN", "RUNNING", "OLDEST"], self.lanes.iter().map(lane))?;
+        super::fleet::write_members(formatter, &self.fleet)?;
         if !self.running.is_empty() {
             let job = |job: &JobView| {
                 vec![job.id.to_string(), age(self.at.since(job.running_since.unwrap_or(self.at))), job.target.clone()]

@@ -128,6 +128,9 @@ impl Metrics {
         let undelivered = ConstGauge::new(status.undelivered_webhooks);
         registry.register("webhooks_undelivered", "Webhook calls still to be delivered", undelivered);
         registry.register("jobs_held", "Open jobs that an experiment holds back", ConstGauge::new(status.held_jobs));
+        let places = status.fleet.iter().map(|member| member.places as u64).sum::<u64>();
+        registry.register("fleet_workers", "Workers on other machines", ConstGauge::new(status.fleet.len() as u64));
+        registry.register("fleet_places", "Jobs that they can run at once", ConstGauge::new(places));
         if let Some(mirror) = &status.mirror {
             let (lag, pending) = (ConstGauge::new(mirror.lag_seconds), ConstGauge::new(mirror.pending_commits));
             registry.register("mirror_lag_seconds", "Age of the oldest change that PostgreSQL lacks", lag);
