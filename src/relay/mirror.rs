@@ -42,6 +42,8 @@ pub struct Mirror {
     database: Database,
     connection: Option<PgConnection>,
     is_ours: watch::Sender<bool>,
+    /// So that an outage is logged once.
+    last_error: Option<String>,
 }
 
 fn random_id() -> i64 {
@@ -64,7 +66,7 @@ fn link_of(data: &impl Reader) -> Result<Link> {
 
 impl Mirror {
     pub fn new(ledger: Arc<Ledger>, database: Database) -> Self {
-        Self { ledger, database, connection: None, is_ours: watch::Sender::new(false) }
+        Self { ledger, database, connection: None, is_ours: watch::Sender::new(false), last_error: None }
     }
 
     /// True from the first delivery, until one is refused.
@@ -202,16 +204,19 @@ impl Mirror {
 
     /// A server that is only down will want the changes later. A refusal leaves a data file that was not mirrored as
     /// it is, and so an empty one fit for `restore`.
-    async fn note(&self, fault: Option<&Fault>) -> Result<()> {
+    async fn note(&mut self, fault: Option<&Fault>) -> Result<()> {
         if fault.is_some_and(|fault| fault.is_passing) {
             self.turn_on().await?;
         }
         let (link, error) = (self.link()?, fault.map(Fault::to_string));
-        if link.is_on && link.error != error {
+        if link.is_on && self.last_error != error {
             match &error {
                 Some(error) => tracing::warn!("the mirror is falling behind. {error}"),
                 None => tracing::info!("the mirror works again"),
             }
+            self.last_error = error.clone();
+        }
+        if link.is_on && link.error != error {
             self.change_link(|link| link.error = error).await?;
         }
         Ok(())
