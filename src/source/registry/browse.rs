@@ -11,10 +11,8 @@ use url::Url;
 use super::limits::RateLimits;
 use crate::http;
 use crate::model::{Digest, ImageReference, MIB, Moment, Platform, Repository, ScanError, Version};
-use crate::source::folder::Folder;
-use crate::source::layout::Layout;
 use crate::source::manifest::{self, LARGEST_CONFIG};
-use crate::source::{Choice, Opened, Sources, login, open_regular};
+use crate::source::{Choice, Opened, Sources, login};
 
 /// The most that registries are known to allow.
 const PAGE_SIZE: usize = 1000;
@@ -49,10 +47,7 @@ impl Sources {
 
     /// With a digest that changes when the tag moves.
     pub async fn layout_tags(&self, path: &Path) -> Result<BTreeMap<String, Digest>, ScanError> {
-        let folder =
-            if path.is_dir() { Some(Folder::unlisted(path)) } else { self.list_archive(&open_regular(path)?).await? };
-        let folder = folder.ok_or_else(|| ScanError::Target("not an OCI layout or a saved image".to_owned()))?;
-        Ok(Layout::read(folder)?.tags())
+        Ok(self.layout(path).await?.tags())
     }
 
     /// Costs no pull. None if the registry does not say.
@@ -71,7 +66,7 @@ impl Sources {
                 self.registries.open(&ImageReference { host, repository: name, version }, platform, &self.config).await
             }
             Repository::Layout(path) => {
-                self.open_layout(path.as_ref(), Choice { image: Some(&version.to_string()), platform }).await
+                self.layout(path.as_ref()).await?.open(Choice { image: Some(&version.to_string()), platform }).await
             }
         }
     }

@@ -1,5 +1,7 @@
 //! OCI layouts and `docker save` archives, old and new, as a directory or as a tar.
 
+mod recent;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -26,6 +28,8 @@ pub struct Layout {
     folder: Arc<Folder>,
     saved: Vec<Saved>,
     index: Vec<Descriptor>,
+    /// Where in the index the images of each spelling of a name are.
+    places: HashMap<String, BTreeSet<usize>>,
 }
 
 impl Layout {
@@ -39,7 +43,13 @@ impl Layout {
         if saved.is_empty() && index.is_empty() {
             return Err(ScanError::Target("no index.json or manifest.json there lists an image".to_owned()));
         }
-        Ok(Self { folder: Arc::new(folder), saved, index })
+        let mut places: HashMap<_, BTreeSet<_>> = HashMap::new();
+        for (place, entry) in index.iter().enumerate().filter(|(_, entry)| !entry.is_attestation()) {
+            for spelling in entry.names().iter().flat_map(|name| spellings(name)).chain([entry.digest.to_string()]) {
+                places.entry(spelling).or_default().insert(place);
+            }
+        }
+        Ok(Self { folder: Arc::new(folder), saved, index, places })
     }
 
     /// None if it is better read as plain files.
@@ -125,20 +135,19 @@ impl Layout {
 
     async fn open_indexed(&self, choice: Choice<'_>) -> Result<Opened, ScanError> {
         let names = Descriptor::names;
-        let is_meant = |entry: &&Descriptor| {
-            choice.image.is_none_or(|image| {
-                image == entry.digest.to_string() || names(entry).iter().any(|name| is_named(name, image))
-            })
+        let images = || self.index.iter().filter(|entry| !entry.is_attestation()).cloned().collect::<Vec<_>>();
+        let named = |image: &str| {
+            let places = whole_spellings(image).filter_map(|spelling| self.places.get(&spelling)).flatten();
+            BTreeSet::from_iter(places).into_iter().map(|place| self.index[*place].clone()).collect()
         };
-        let images: Vec<_> = self.index.iter().filter(|entry| !entry.is_attestation()).cloned().collect();
-        let meant: Vec<_> = images.iter().filter(is_meant).cloned().collect();
+        let meant = choice.image.map_or_else(images, named);
         let are_platforms_of_one = meant.iter().all(|entry| entry.has_platform() && names(entry) == names(&meant[0]));
         let entry = match meant.len() {
-            1 => &meant[0],
-            2.. if are_platforms_of_one => manifest::choose_platform(self, &meant, choice.platform)?,
-            _ => choose(&images, choice.image, names, |entry| &entry.digest)?,
+            1 => meant[0].clone(),
+            2.. if are_platforms_of_one => manifest::choose_platform(self, &meant, choice.platform)?.clone(),
+            _ => choose(&images(), choice.image, names, |entry| &entry.digest)?.clone(),
         };
-        manifest::open_image(self, (entry.digest, self.manifest(entry).await?), choice.platform).await
+        manifest::open_image(self, (entry.digest, self.manifest(&entry).await?), choice.platform).await
     }
 
     async fn open_saved(&self, saved: &Saved, choice: Choice<'_>) -> Result<Opened, ScanError> {
@@ -216,11 +225,18 @@ fn split_tag(name: &str) -> (&str, &str) {
     name.rsplit_once(':').filter(|(start, tag)| *start != "sha256" && !tag.contains('/')).unwrap_or(("", name))
 }
 
-/// By its whole name, however that is spelled, or by its tag alone.
+/// As it stands, and as a full reference.
+fn whole_spellings(name: &str) -> impl Iterator<Item = String> {
+    [name.to_owned()].into_iter().chain(name.parse::<ImageReference>().map(|reference| reference.to_string()))
+}
+
+/// Its tag alone will do too.
+fn spellings(name: &str) -> impl Iterator<Item = String> {
+    whole_spellings(name).chain(name.rsplit_once(':').map(|(_, tag)| tag.to_owned()))
+}
+
 fn is_named(name: &str, wanted: &str) -> bool {
-    name == wanted
-        || name.rsplit_once(':').is_some_and(|(_, tag)| tag == wanted)
-        || name.parse::<ImageReference>().is_ok_and(|name| wanted.parse() == Ok(name))
+    whole_spellings(wanted).any(|wanted| spellings(name).any(|spelling| spelling == wanted))
 }
 
 /// The one image that is meant. Several names for the same image count as one.
