@@ -100,9 +100,9 @@ class Site:
         os.sync()
 
     @contextmanager
-    def serve(self, *options: str) -> Iterator[Service]:
+    def serve(self, *options: str, command: str = "serve") -> Iterator[Service]:
         """Ends with `kill -9`."""
-        words = [str(self._program), "serve", "--listen", "127.0.0.1:0", *options]
+        words = [str(self._program), command, "--listen", "127.0.0.1:0", *options]
         with (
             self.log.open("wb") as log,
             subprocess.Popen(words, stdout=subprocess.PIPE, stderr=log, env=os.environ | self._environment) as process,
