@@ -2,15 +2,17 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use futures_util::FutureExt;
+use futures_util::future::join_all;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::arguments::socket_address;
+use super::output::announce;
 use super::serve::{equip, listen_on, observer_of};
 use super::setup::{Secret, stop_signal};
 use super::{Exit, Setup};
@@ -18,11 +20,12 @@ use crate::fleet::{Dispatcher, FleetQueue, Home, Membership, outfit_of};
 use crate::ledger::Ledger;
 use crate::postgres::Database;
 use crate::relay::Mirror;
-use crate::web::Metrics;
+use crate::web::{self, Access, Metrics, WorkerPages};
 use crate::worker::{Until, Worker};
 
-const BETWEEN_TRIES: Duration = Duration::from_secs(1);
-/// For what is only a courtesy, at the start or the end, and must not hang while PostgreSQL is down.
+const BETWEEN_TRIES: Duration = Duration::from_millis(250);
+const LONGEST_RESTART: Duration = Duration::from_secs(3);
+/// For what is only a courtesy, at the end, and must not hang while PostgreSQL is down.
 const A_MOMENT: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
@@ -58,6 +61,14 @@ pub async fn work(setup: &Setup, arguments: &Arguments) -> Result<Exit> {
     tracing::info!(name = membership.name(), "joined the fleet");
     let worker = Worker::new(FleetQueue::new(membership.clone(), &setup.data_dir, config)?, equipment);
 
+    let mut server = None;
+    if let Some(listener) = listener {
+        let (address, membership) = (listener.local_addr()?, membership.clone());
+        let access = Access::new(&token.read(&setup.data_dir)?, address);
+        let pages = WorkerPages { metrics, access, health: Box::new(move || Ok(membership.health()?)) };
+        server = Some(tokio::spawn(web::serve(listener, pages.router(), stop.clone())));
+        announce(&format!("listening on http://{address}"));
+    }
     let handed_back = tokio::select! {
         outcome = worker.run(Until::Stopped, stop.clone()) => outcome,
         () = membership.keep_up() => unreachable!("it never ends"),
@@ -66,21 +77,20 @@ pub async fn work(setup: &Setup, arguments: &Arguments) -> Result<Exit> {
     if handed_back.is_err() || !matches!(timeout(A_MOMENT, membership.leave()).await, Ok(Ok(()))) {
         tracing::warn!("PostgreSQL is out of reach, so this worker's jobs go back only when their leases run out");
     }
+    join_all(server).await;
     tracing::info!("stopped");
     Ok(Exit::Fine)
 }
 
-/// Waits for a server that is down, since machines start in any order. Any other fault is for the operator.
+/// Waits out a restart. A server that stays away for longer is more likely a wrong address.
 async fn join(database: &Database, membership: &Membership) -> Result<()> {
-    let mut has_said_so = false;
+    let started = Instant::now();
     loop {
         match database.connect().await {
             Ok(_) => return membership.check_privileges().await,
-            Err(fault) if !fault.is_passing => return Err(fault.into()),
-            Err(fault) if !has_said_so => tracing::warn!("waiting for {fault}"),
-            Err(_) => {}
+            Err(fault) if fault.is_passing && started.elapsed() < LONGEST_RESTART => {}
+            Err(fault) => return Err(fault.into()),
         }
-        has_said_so = true;
         tokio::time::sleep(BETWEEN_TRIES).await;
     }
 }
@@ -105,8 +115,7 @@ pub fn dispatcher(
 pub async fn beside(dispatcher: Option<Dispatcher>, work: impl Future<Output = Result<()>>) -> Result<()> {
     let Some(mut dispatcher) = dispatcher else { return work.await };
     // Otherwise this box's worker would take what is the fleet's, and a drain would miss the intake table.
-    let _ = timeout(A_MOMENT, dispatcher.wait_for_the_mirror()).await;
-    dispatcher.catch_up().await;
+    dispatcher.get_ready().await;
     let (worked, when_worked) = oneshot::channel::<()>();
     // On a task of its own, so that no chore holds it up.
     let mut dispatching = tokio::spawn(async move { dispatcher.run(when_worked).await });

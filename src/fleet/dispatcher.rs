@@ -20,7 +20,8 @@ use crate::worker::{Event, Observer};
 
 /// Records wake nobody, and neither do leases that run out or deferred jobs that come due.
 const POLL: Duration = Duration::from_millis(500);
-const BETWEEN_SWEEPS: Duration = Duration::from_secs(30);
+const BETWEEN_CHORES: Duration = Duration::from_secs(30);
+const LONGEST_START: Duration = Duration::from_secs(10);
 const LONGEST_ROUND: Duration = Duration::from_secs(60);
 
 pub struct Home {
@@ -41,7 +42,7 @@ pub struct Dispatcher {
     office: Option<Presence>,
     connection: Option<PgConnection>,
     last_contact: Instant,
-    next_sweep: Instant,
+    next_chores: Instant,
     has_workers: bool,
     complaint: Option<String>,
 }
@@ -60,14 +61,20 @@ impl Dispatcher {
             bell,
             connection: None,
             last_contact: now,
-            next_sweep: now,
+            next_chores: now,
             has_workers: false,
             complaint: None,
         })
     }
 
-    pub async fn wait_for_the_mirror(&mut self) {
-        let _ = self.home.owns_database.wait_for(|is_ours| *is_ours).await;
+    /// The first round, once the mirror has found the database to be this box's. A server that is down is not waited for.
+    pub async fn get_ready(&mut self) {
+        let wait = async {
+            self.connection = Some(self.home.database.connect().await?);
+            anyhow::Ok(self.home.owns_database.wait_for(|is_ours| *is_ours).await.is_ok())
+        };
+        let _ = timeout(LONGEST_START, wait).await;
+        self.catch_up().await;
     }
 
     /// `stop` cuts no round short, though that would do no harm. Jobs that are out stay out, for the next process.
@@ -125,24 +132,24 @@ impl Dispatcher {
     async fn round(&mut self) -> Result<bool> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
-            None => self.connect().await?,
+            None => self.home.database.connect().await?,
         };
         let Home { ledger, scanners, .. } = &self.home;
         let more_to_submit = intake::submit(&mut connection, ledger, scanners).await?;
         let more_to_exchange = self.exchange(&mut connection).await?;
-        if Instant::now() >= self.next_sweep {
-            self.next_sweep = Instant::now() + BETWEEN_SWEEPS;
-            let history = Duration::from_hours(24 * self.home.ledger.config().retention.history_days);
-            postgres::fleet::intake::sweep(&mut connection, history).await?;
-            home::sweep(&mut connection).await?;
+        if Instant::now() >= self.next_chores {
+            self.do_chores(&mut connection).await?;
+            self.next_chores = Instant::now() + BETWEEN_CHORES;
         }
         (self.connection, self.last_contact) = (Some(connection), Instant::now());
         Ok(more_to_submit || more_to_exchange)
     }
 
-    async fn connect(&self) -> Result<PgConnection> {
-        let mut connection = self.home.database.connect().await?;
-        home::introduce(&mut connection, &self.home.outfit).await.map(|()| connection)
+    async fn do_chores(&self, connection: &mut PgConnection) -> Result<()> {
+        home::introduce(connection, &self.home.outfit).await?;
+        home::sweep(connection).await?;
+        let history = Duration::from_hours(24 * self.home.ledger.config().retention.history_days);
+        postgres::fleet::intake::sweep(connection, history).await
     }
 
     async fn exchange(&mut self, connection: &mut PgConnection) -> Result<bool> {

@@ -21,6 +21,7 @@ use crate::store::{Reader, Span};
 const MOST_LEASES_AT_ONCE: usize = 1000;
 /// Time for the mirror to stop offering a result that was pruned here.
 const AFTER_A_PRUNED_RESULT: Duration = Duration::from_secs(2);
+const LONGEST_RATE_LIMIT: Duration = Duration::from_hours(1);
 
 /// What follows from the news.
 #[derive(Default)]
@@ -139,8 +140,16 @@ impl Books<'_> {
         }))
     }
 
+    /// A worker whose clock is far ahead must not put a job off for good.
+    fn latest_retry(&self) -> Moment {
+        self.now + self.config.worker.job_timeout().max(LONGEST_RATE_LIMIT)
+    }
+
     fn take_in_record(&self, token: LeaseToken, record: Option<Record>) -> Result<()> {
-        let record = record.filter(|record| vetting::is_coherent(record, token.job));
+        let mut record = record.filter(|record| vetting::is_coherent(record, token.job));
+        for row in record.iter_mut().flat_map(|record| &mut record.rows) {
+            row.not_before = row.not_before.min(self.latest_retry());
+        }
         let Some((job, _)) = self.held_by_fleet(token)? else {
             return record.map_or(Ok(()), |record| self.keep_for_reuse(&record));
         };
@@ -166,6 +175,9 @@ impl Books<'_> {
         let ending = match fate {
             // A frozen worker cannot be told from a dead one, and an outage must not condemn what was running.
             Fate::Abandoned => return self.try_again_or_give_up(Job { deaths: job.deaths + 1, ..job }).map(|()| None),
+            Fate::Ended(Some(Ending::Deferred { until, reason, while_resolving })) => {
+                Ending::Deferred { until: until.min(self.latest_retry()), reason, while_resolving }
+            }
             Fate::Ended(ending) => ending.filter(vetting::is_plausible).unwrap_or_else(nonsense),
             _ => Ending::Released,
         };

@@ -45,6 +45,7 @@ fn a_worker_that_cannot_work_says_why_and_never_shows_the_password() {
     let url = fleet.postgres.url();
     refuses(&[], "--database-url");
     refuses(&["--database-url", &url, "--offline"], "--offline");
+    refuses(&["--database-url", &format!("{url}/nowhere")], "cannot reach it");
     refuses(&["--database-url", &fleet.postgres.url_for("nobody", "tidewaiter")], "check the user and the password");
     refuses(&["--database-url", &fleet.postgres.url_for("tidewaiter_worker", "tidewaiter")], "table fleet_records");
     fleet.postgres.query("UPDATE tidewaiter_migrations SET version = 1000 WHERE version = 1");

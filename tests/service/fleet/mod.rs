@@ -59,8 +59,8 @@ impl Fleet {
     }
 
     fn wait_for_workers(&self, count: usize) {
-        let has_room = |places: &String| places != "0";
-        wait_until(|| column(&status(&self.site)["fleet"], "/places").into_iter().filter(has_room).count() == count);
+        let members = || status(&self.site)["fleet"].as_array().cloned().unwrap_or_default();
+        wait_until(|| members().iter().filter(|member| member["places"] != 0).count() == count);
     }
 
     fn submit(&self, targets: &[String]) {

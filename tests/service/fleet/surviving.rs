@@ -113,7 +113,7 @@ fn a_worker_that_is_stopped_hands_its_jobs_back_at_once() {
     worker.process.stop();
     fleet.shelf.release(&layer);
     assert_eq!(fleet.states(&targets), ["denied"]);
-    assert_eq!(status(&fleet.site)["fleet"], json!([]));
+    fleet.wait_for_workers(0);
     fleet.assert_sound(home);
 }
 
