@@ -1,5 +1,7 @@
 //! Jobs and verdicts.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::rejection::{BytesRejection, PathRejection};
@@ -11,11 +13,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answer, ApiError, Service, Shared, Visit};
 use crate::ledger::admission::{Submission, check_admissible};
-use crate::ledger::{Cancellation, Dossier, Scope, Standing, Submitted};
+use crate::ledger::{Cancellation, Dossier, Scope, Standing, Submitted, waivers};
 use crate::model::{JobId, Moment, Order};
 use crate::report::Report;
 use crate::report::job::JobView;
 use crate::report::status::StatusView;
+use crate::store::Reader;
+use crate::store::tables::JOBS;
 
 pub type Body = Result<Bytes, BytesRejection>;
 
@@ -30,7 +34,7 @@ pub struct Name {
 pub struct JobWithReport {
     #[serde(flatten)]
     pub job: JobView,
-    pub report: Option<Report>,
+    pub report: Option<Arc<Report>>,
 }
 
 /// Whatever type the caller says it is.
@@ -89,10 +93,15 @@ pub fn verdict(service: &Service, visit: &Visit) -> Answer<Json<Report>> {
 }
 
 pub fn job(service: &Service, visit: &Visit) -> Answer<Json<JobWithReport>> {
-    let dossier = Dossier::of_job(&service.ledger.read()?, visit.job()?, Scope::Asked, Moment::now())?;
-    let dossier = dossier.ok_or_else(ApiError::no_such_job)?;
-    let job = JobView::of(&dossier.job);
-    let report = dossier.job.decision().and_then(|_| Report::of_job(&job.target, &dossier).ok());
+    let (data, id, now) = (service.ledger.read()?, visit.job()?, Moment::now());
+    let stored = data.get(JOBS, &id)?.ok_or_else(ApiError::no_such_job)?;
+    let job = JobView::of(&stored);
+    let assemble = || {
+        let dossier = Dossier::of_job(&data, id, Scope::Asked, now)?.ok_or_else(ApiError::no_such_job)?;
+        Ok(Report::of_job(&job.target, &dossier)?)
+    };
+    let basis = (&stored, waivers::in_force(&data, now)?);
+    let report = stored.decision().map(|_| service.memory.report.get(&basis, assemble)).transpose()?;
     Ok(Json(JobWithReport { job, report }))
 }
 

@@ -14,6 +14,8 @@ use crate::report::timeline::Timeline;
 
 /// More at once would only take memory, and threads that the worker needs too.
 const MOST_READERS: usize = 4;
+/// Of each kind. A few tabs that refresh themselves should not push each other's out.
+const VIEWS_KEPT: usize = 4;
 
 pub struct Memory {
     pub(super) readers: Arc<Semaphore>,
@@ -29,23 +31,30 @@ impl Default for Memory {
         Self {
             readers: Semaphore::new(MOST_READERS).into(),
             directory: Directory::default(),
-            report: Latest(None.into()),
-            timeline: Latest(None.into()),
-            experiment: Latest(None.into()),
+            report: Latest::new(),
+            timeline: Latest::new(),
+            experiment: Latest::new(),
         }
     }
 }
 
-/// The view that was last asked for.
-pub(super) struct Latest<T>(Mutex<Option<(Digest, Arc<T>)>>);
+/// The views that were last asked for, the latest first.
+pub(super) struct Latest<T>(Mutex<Vec<(Digest, Arc<T>)>>);
 
 impl<T> Latest<T> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
     /// `basis` is all that the view follows from.
     pub fn get(&self, basis: &impl Serialize, make: impl FnOnce() -> Answer<T>) -> Answer<Arc<T>> {
         let key = Digest::of_value(basis);
-        let kept = self.0.lock().unwrap().clone().filter(|(kept, _)| *kept == key);
-        let view = kept.map_or_else(|| make().map(Arc::new), |(_, view)| Ok(view))?;
-        *self.0.lock().unwrap() = Some((key, view.clone()));
+        let known = self.0.lock().unwrap().iter().find(|(kept, _)| *kept == key).map(|(_, view)| view.clone());
+        let view = known.map_or_else(|| make().map(Arc::new), Ok)?;
+        let mut views = self.0.lock().unwrap();
+        views.retain(|(kept, _)| *kept != key);
+        views.insert(0, (key, view.clone()));
+        views.truncate(VIEWS_KEPT);
         Ok(view)
     }
 }

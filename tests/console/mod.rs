@@ -3,6 +3,7 @@
 mod actions;
 mod browser;
 mod catalogue;
+mod experiments;
 mod exports;
 mod lists;
 mod reading;

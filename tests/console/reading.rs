@@ -26,7 +26,7 @@ fn without_scripts_links_lead_from_the_overview_to_every_place_of_a_finding() {
 
     browser.follow("app:v3");
     browser.shows(".verdict", "It holds a credential");
-    browser.shows(".finding", "app/.env:1 layer 2 gone from the final image");
+    browser.shows(".finding[open]", "app/.env:1 layer 2 gone from the final image");
     browser.shows(".finding", &format!("A flaw {MARKUP} {CVE} · demo 1.0 Fixed in 2.0"));
     browser.shows(".layers li", "2 RUN step-2 2 high 1 package");
     browser.shows("#history", "Its first verdict");

@@ -6,10 +6,9 @@ use askama::Template;
 
 use super::words::Amount;
 
-/// More labels under the columns would collide on a phone.
-const MOST_LABELS: usize = 6;
-const MOST_SHORT_LABELS: usize = 12;
-const SHORT_LABEL: usize = 3;
+/// How many characters of labels fit under the columns on a phone, and in a chart as wide as a page.
+const NARROW: usize = 42;
+const WIDE: usize = 130;
 /// As shares of the chart's width, and of a column's place in it.
 const WIDEST_COLUMN: f64 = 14.0;
 const COLUMN_SHARE: f64 = 0.72;
@@ -66,8 +65,8 @@ impl Chart {
     /// A round number whose half is a whole one.
     fn top(&self) -> u64 {
         let highest = self.highest();
-        let round = (0..18).flat_map(|power| [2, 4, 6, 8, 10].map(|digit| digit * 10u64.pow(power)));
-        round.into_iter().find(|top| *top >= highest).unwrap_or(highest)
+        let large = (0..17).flat_map(|power| [10, 12, 16, 20, 30, 40, 50, 60, 80].map(|it| it * 10u64.pow(power)));
+        [2, 4, 6, 8].into_iter().chain(large).find(|top| *top >= highest).unwrap_or(highest)
     }
 
     /// How far down each line lies, and its label.
@@ -84,13 +83,15 @@ impl Chart {
         (100.0 * COLUMN_SHARE / self.rows.len() as f64).min(WIDEST_COLUMN)
     }
 
-    /// Each row with its middle, and whether it gets a label. The last one always does.
-    fn columns(&self) -> impl Iterator<Item = (&Row, f64, bool)> {
-        let (count, are_short) = (self.rows.len(), self.rows.iter().all(|row| row.label.len() <= SHORT_LABEL));
-        let every = count.div_ceil(if are_short { MOST_SHORT_LABELS } else { MOST_LABELS });
-        let column =
-            move |(index, row)| (row, 100.0 * (index as f64 + 0.5) / count as f64, (count - 1 - index) % every == 0);
-        self.rows.iter().enumerate().map(column)
+    /// Each row with its middle, and the class of its label if it gets one. The last row always does.
+    fn columns(&self) -> impl Iterator<Item = (&Row, f64, Option<&'static str>)> {
+        let (count, longest) = (self.rows.len(), self.rows.iter().map(|row| row.label.len()).max().unwrap_or(0));
+        let needed = count * (longest + 2);
+        self.rows.iter().enumerate().map(move |(index, row)| {
+            let is_always_shown = (count - 1 - index).is_multiple_of(needed.div_ceil(NARROW));
+            let class = if is_always_shown { Some("label") } else { (needed <= WIDE).then_some("extra") };
+            (row, 100.0 * (index as f64 + 0.5) / count as f64, class)
+        })
     }
 }
 

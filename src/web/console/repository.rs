@@ -3,6 +3,7 @@
 use askama::Template;
 
 use super::chart::Chart;
+use super::sections::mentions;
 use super::words::{Amount, Label, When};
 use super::{Shown, show};
 use crate::ledger::{Standing, catalogue, waivers};
@@ -41,10 +42,8 @@ pub fn page(service: &Service, visit: &Visit) -> Shown {
         }
         Ok(draft.finish(&repository.to_string(), tags.len() - cards.len()))
     })?;
-    let text = visit.text("q").to_lowercase();
-    let threads = visit
-        .paging()?
-        .cut_from(timeline.findings.iter().filter(|thread| super::sections::mentions(&thread.finding, &text)));
+    let threads =
+        visit.paging()?.cut_from(timeline.findings.iter().filter(|thread| mentions(&thread.finding, visit.text("q"))));
     show(&Versions { visit, timeline: &timeline, chart: chart(&timeline), threads })
 }
 

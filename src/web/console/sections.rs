@@ -6,7 +6,7 @@ use askama::Template;
 use serde::Deserialize;
 
 use super::words::{Amount, Label, Reason, When};
-use crate::model::{BySeverity, Position, Severity, State};
+use crate::model::{BySeverity, Code, Position, Severity, State};
 use crate::report::lists::{Counts, Page, Paging};
 use crate::report::{DetailView, FindingView, GapView, InvocationView, LayerView, LocationView, PackageView, Report};
 use crate::web::visit::link;
@@ -56,7 +56,6 @@ struct Layer<'a> {
 
 #[derive(Default)]
 struct Sieve {
-    /// In lower case.
     text: String,
     severity: Option<Severity>,
     layer: Option<Position>,
@@ -71,7 +70,7 @@ impl<'a> Sections<'a> {
             &["section"]
         })?;
         let layer = visit.number("layer", u32::MAX as usize)?.map(|position| Position(position as u32));
-        let sieve = Sieve { text: visit.text("q").to_lowercase(), severity: visit.choice("severity")?, layer };
+        let sieve = Sieve { text: visit.text("q").to_owned(), severity: visit.choice("severity")?, layer };
         let asked = visit.paging()?;
         Ok(Self { only, ..Self::new(report, visit, &sieve, |start| if only.is_some() { asked } else { start }) })
     }
@@ -116,10 +115,13 @@ impl<'a> Sections<'a> {
         if self.is_served { PLACES_SHOWN } else { usize::MAX }
     }
 
-    /// The first few that stop the artifact need no click, and neither does the one that was asked for.
-    fn is_unfolded(&self, finding: &FindingView, index: &usize) -> bool {
-        let stops_it = finding.effect == State::Denied && !finding.is_accepted();
-        self.findings.total == 1 || (stops_it && *index < FINDINGS_UNFOLDED && self.only.is_none())
+    /// The first few that stop the artifact need no click, unless their one line says it all.
+    fn is_unfolded(&self, finding: &FindingView) -> bool {
+        let stops_it =
+            |it: &&&FindingView| it.effect == State::Denied && !it.is_accepted() && it.code != Code::Vulnerability;
+        let mut first =
+            self.findings.items.iter().take(FIRST_FINDINGS.per_page).filter(stops_it).take(FINDINGS_UNFOLDED);
+        self.findings.total == 1 || (self.only.is_none() && first.any(|it| std::ptr::eq(*it, finding)))
     }
 
     fn largest_layer(&self) -> u64 {
@@ -183,7 +185,6 @@ impl Sieve {
     }
 }
 
-/// `text` is in lower case.
 pub fn mentions(finding: &FindingView, text: &str) -> bool {
     let aliases = match &finding.detail {
         DetailView::Vulnerability { aliases, upstream, .. } => [aliases.as_slice(), upstream],
@@ -194,5 +195,6 @@ pub fn mentions(finding: &FindingView, text: &str) -> bool {
 }
 
 fn any_holds<'a>(names: impl Iterator<Item = &'a String>, places: &'a [LocationView], text: &str) -> bool {
-    text.is_empty() || names.chain(places.iter().map(|place| &place.path)).any(|it| it.to_lowercase().contains(text))
+    let holds = |name: &String| name.as_bytes().windows(text.len()).any(|it| it.eq_ignore_ascii_case(text.as_bytes()));
+    text.is_empty() || names.chain(places.iter().map(|place| &place.path)).any(holds)
 }
