@@ -1,6 +1,6 @@
 //! The plan: the same number of repositories for every query, and a hold on all the others that were found.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,7 @@ pub struct QueryPlan {
 pub struct Plan {
     pub experiment: Experiment,
     pub queries: Vec<QueryPlan>,
+    pub cohort: Digest,
     /// Sorted.
     pub holds: Vec<String>,
 }
@@ -62,10 +63,12 @@ pub fn cohort_hash(hashes: &Hashes, queries: &[QueryPlan]) -> Digest {
 
 impl Plan {
     pub fn new(experiment: Experiment, queries: Vec<QueryPlan>) -> Self {
-        let cohort: HashSet<_> = queries.iter().flat_map(|query| &query.selected).map(|it| &it.repository).collect();
+        let seated: HashSet<_> = queries.iter().flat_map(|query| &query.selected).map(|it| &it.repository).collect();
         let spares = queries.iter().flat_map(|query| &query.spares).map(|spare| &spare.repository);
-        let holds: BTreeSet<_> = spares.filter(|spare| !cohort.contains(spare)).map(ToString::to_string).collect();
-        Self { experiment, holds: holds.into_iter().collect(), queries }
+        let mut holds: Vec<_> = spares.filter(|spare| !seated.contains(spare)).map(ToString::to_string).collect();
+        holds.sort_unstable();
+        holds.dedup();
+        Self { cohort: cohort_hash(&experiment.hashes, &queries), experiment, holds, queries }
     }
 
     pub fn repositories(&self) -> usize {
@@ -116,14 +119,14 @@ impl Plan {
             selected: plan.selected.iter().map(|found| found.repository.to_string()).collect(),
             spares: plan.spares.len(),
         });
-        let (cohort, queries) = (cohort_hash(hashes, &self.queries), shares.collect());
+        let (cohort, queries) = (self.cohort, shares.collect());
         Manifest::of(&Whole { action: "approve", design, hashes: *hashes, cohort, queries, holds: &self.holds })
     }
 
     pub fn approval(&self) -> Approval {
         Approval {
             manifest: self.manifest().sha256,
-            cohort: cohort_hash(&self.experiment.hashes, &self.queries),
+            cohort: self.cohort,
             holds: self.holds.len() as u64,
             holds_hash: Digest::of_value(&self.holds),
         }

@@ -14,11 +14,12 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use crate::discover::Discovery;
-use crate::experiment::{Experiment, Settings};
+use crate::experiment::{Experiment, Fault, Settings};
+use crate::host;
 use crate::ledger::Ledger;
-use crate::ledger::experiment::{Room, all, fault_in};
+use crate::ledger::experiment::{Room, all, announce_service};
 use crate::model::{ExperimentId, Moment};
-use crate::{host, scanner};
+use crate::scanner::secrets::matcher;
 
 /// Each may itself fetch a few manifests at once.
 const REQUESTS_AT_ONCE: usize = 4;
@@ -45,7 +46,7 @@ pub fn read_settings(file: &str, scanners: &[String]) -> Result<Settings, String
     let text = host::read_text(Path::new(file));
     let settings =
         text.and_then(|text| Settings::parse(&text, scanners).map_err(|error| error.context(file.to_owned())));
-    settings.map_err(|error| scanner::secrets::matcher().mask(&format!("{error:#}")))
+    settings.map_err(|error| matcher().mask(&format!("{error:#}")))
 }
 
 /// Never ends, unless the service is offline.
@@ -56,6 +57,7 @@ pub async fn run(ledger: &Ledger, scanners: &[String]) {
         }
         return;
     }
+    let _announced = report(announce_service(ledger.data_dir()).await);
     let discovery = &Discovery::new(Arc::new(ledger.config().clone()), ledger.data_dir());
     let (requests, busy_queries, next_audit) = (FuturesUnordered::new(), HashSet::new(), Instant::now());
     let mut experimenter = Experimenter { ledger, discovery, scanners, requests, busy_queries, next_audit };
@@ -94,9 +96,12 @@ fn is_any_under_way(ledger: &Ledger) -> Result<bool> {
 
 /// A service outlasts errors. A fault is none of its own: the ledger has held the experiment, and said so.
 fn report<T>(outcome: Result<T>) -> Option<T> {
-    outcome
-        .map_err(|error| fault_in(&error).is_none().then(|| tracing::error!("an experiment's step failed: {error:#}")))
-        .ok()
+    if let Err(error) = &outcome
+        && !error.is::<Fault>()
+    {
+        tracing::error!("an experiment's step failed: {error:#}");
+    }
+    outcome.ok()
 }
 
 impl Experimenter<'_> {

@@ -58,9 +58,10 @@ fn init_overwrites_nothing_and_what_it_writes_can_be_started() {
     let site = Site::new();
     site.run(&["experiment", "init", "--name", "mine"]).exits(0);
     site.run(&["experiment", "init"]).exits(2);
-    let status = site.run(&["experiment", "start"]).exits(0).stdout;
+    let status = site.run(&["experiment", "start", "--data-dir=my data"]).exits(0).stdout;
     assert!(
-        status.starts_with("mine on docker.io: collecting") && status.contains("Next: tidewaiter serve --drain"),
+        status.starts_with("mine on docker.io: collecting")
+            && status.contains("Next: tidewaiter serve --drain --data-dir 'my data' "),
         "{status}"
     );
 }

@@ -23,7 +23,7 @@ pub use audit::{Audited, audit};
 pub use collect::PageAnswer;
 pub use holds::release_of;
 pub use plan::plan_of;
-pub use progress::Progress;
+pub use progress::{Progress, announce_service, has_service};
 pub use recover::{Wish, recovery_of};
 pub use resolve::{Claim, LEASE, Resolving};
 pub use step::{Room, Work};

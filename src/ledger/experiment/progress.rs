@@ -1,14 +1,28 @@
 //! How far an experiment has come. It checks no hash, so that a held experiment can still be looked at.
 
+use std::ops::Range;
+
 use anyhow::Result;
 
 use super::records::Record;
 use super::{all, fault_in};
 use crate::experiment::{Experiment, Image, ImageState, Member, Pass, Scan};
+use crate::host::{DataDir, Lock, Locks};
 use crate::model::{JobState, Moment};
 use crate::store::tables::JOBS;
 use crate::store::tables::experiments::{PASSES, SCANS};
 use crate::store::{Reader, Span};
+
+/// Each service that runs experiments holds one of these locks for as long as it lives.
+const SERVICE_LOCKS: (&str, Range<u64>) = ("experimenters.lock", 0..256);
+
+pub async fn announce_service(data_dir: &DataDir) -> Result<Lock> {
+    Ok(Locks::new(data_dir, SERVICE_LOCKS.0).any_of(SERVICE_LOCKS.1).await?)
+}
+
+pub fn has_service(data_dir: &DataDir) -> bool {
+    Locks::new(data_dir, SERVICE_LOCKS.0).count_held(SERVICE_LOCKS.1) > 0
+}
 
 pub struct Progress {
     pub passes: Vec<Pass>,

@@ -1,20 +1,14 @@
 //! The report as one long table, a figure to a row, which a spreadsheet can filter or pivot.
 
-use std::borrow::Cow;
-
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::ReportView;
+use crate::report::lists;
 
-/// A spreadsheet would run a cell that starts like a formula. After an apostrophe it is text.
-pub fn csv_cell(text: &str) -> Cow<'_, str> {
-    let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula { format!("'{text}").into() } else { text.into() }
-}
-
-struct Sheet(csv::Writer<Vec<u8>>);
+#[derive(Default)]
+struct Sheet(Vec<Vec<String>>);
 
 impl Sheet {
     /// `naming` is the field that says which row of its section this is.
@@ -29,7 +23,7 @@ impl Sheet {
         // A spreadsheet takes `1-3` for a date.
         let name = if naming == Some("ranks") { name.replace('-', " to ") } else { name };
         for (measure, value) in fields.into_iter().filter(|(_, value)| !value.is_array() && !value.is_object()) {
-            self.0.write_record([section, &csv_cell(&name), &measure, &csv_cell(&text(value))])?;
+            self.0.push(vec![section.to_owned(), name.clone(), measure, text(value)]);
         }
         Ok(())
     }
@@ -41,8 +35,7 @@ impl Sheet {
 
 impl ReportView {
     pub fn csv(&self) -> Result<String> {
-        let mut sheet = Sheet(csv::Writer::from_writer(Vec::new()));
-        sheet.0.write_record(["section", "row", "measure", "value"])?;
+        let mut sheet = Sheet::default();
         sheet.add("experiment", None, self)?;
         sheet.add("totals", None, &self.totals)?;
         sheet.add_all("buckets", "ranks", &self.buckets)?;
@@ -55,6 +48,6 @@ impl ReportView {
         sheet.add("scarcity", None, &self.scarcity)?;
         sheet.add_all("key_checks", "outcome", &self.key_checks)?;
         sheet.add("hashes", None, &self.hashes)?;
-        Ok(String::from_utf8(sheet.0.into_inner()?)?)
+        lists::csv(&["section", "row", "measure", "value"], sheet.0.into_iter())
     }
 }

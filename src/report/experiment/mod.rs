@@ -8,7 +8,6 @@ mod status;
 mod tally;
 mod text;
 
-pub use csv::csv_cell;
 pub use outcome::*;
 pub use review::{Log, PlanView, ReviewView};
 pub use status::*;

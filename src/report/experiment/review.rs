@@ -151,7 +151,9 @@ impl Display for PlanView {
             formatter,
             "{STRONG}Scan up to {most_images} images of {cohort}{STRONG:#}, and never more than {ceiling}."
         )?;
-        writeln!(formatter, "Until it is released, backfill jobs wait on the other {holds} that were found.")?;
+        if *holds > 0 {
+            writeln!(formatter, "Until it is released, backfill jobs wait on the other {holds} that were found.")?;
+        }
         let share = |it: &Share| {
             let (selected, first) =
                 (format!("{} of {}", it.selected.len(), it.wanted), it.selected.first().map_or("-", String::as_str));

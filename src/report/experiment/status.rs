@@ -7,7 +7,6 @@ use super::guidance::Guide;
 use super::span_of;
 use crate::experiment::{Experiment, ImageState, MemberState, Pass, Wave, Waves};
 use crate::host::DataDir;
-use crate::ledger::Status;
 use crate::ledger::experiment::{self, Progress};
 use crate::model::{Digest, Moment};
 use crate::store::Reader;
@@ -95,7 +94,7 @@ impl StatusView {
 
     pub fn of(data: &impl Reader, data_dir: &DataDir, experiment: &Experiment, now: Moment) -> Result<Self> {
         let (progress, design) = (Progress::read(data, experiment)?, &experiment.design);
-        let has_service = Status::read(data, data_dir, now)?.workers > 0;
+        let has_service = experiment::has_service(data_dir);
         let guide = Guide { experiment, progress: &progress, has_service, now };
         let wave = |((wave, ranks), number): ((&Wave, _), usize)| WaveView {
             wave: number,

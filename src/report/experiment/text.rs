@@ -46,7 +46,7 @@ impl Display for StatusView {
         if let Some(cause) = &self.waiting_for {
             writeln!(formatter, "Waiting for {}.", Plain(cause))?;
         }
-        writeln!(formatter, "{STRONG}Next:{STRONG:#} {}   # {}", self.next.command, self.next.why)
+        writeln!(formatter, "{STRONG}Next:{STRONG:#} {}   # {}", Plain(&self.next.command), self.next.why)
     }
 }
 
