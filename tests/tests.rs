@@ -16,5 +16,6 @@ mod scan;
 mod secrets;
 mod service;
 mod support;
+mod tools;
 mod triage;
 mod vulns;

@@ -1,16 +1,26 @@
-//! `doctor`: tries the sandbox from the inside, on things that it sets up itself.
+//! `doctor`: tries the sandbox from the inside, on things that it sets up itself, and each outside tool.
 
 use std::fmt::{self, Display, Formatter};
 use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use super::{Exit, Setup};
+use crate::model::{Input, Part, Role};
 use crate::report::Plain;
 use crate::sandbox::probe::{Attempt, Probe};
 use crate::sandbox::{Confinement, Sandbox};
+use crate::scanner::Passes;
+use crate::scanner::outside::{self, Edition, Outsider, Session};
+
+const OLDEST_DATABASE_DAYS: i64 = 7;
+const SAMPLE: [(&str, &str); 3] = [
+    ("package.json", r#"{"name": "sample", "version": "1.0.0"}"#),
+    ("package-lock.json", r#"{"name": "sample", "version": "1.0.0", "lockfileVersion": 3, "packages": {"": {}}}"#),
+    ("index.js", "module.exports = 1;\n"),
+];
 
 #[derive(Serialize)]
 struct Checkup {
@@ -19,22 +29,26 @@ struct Checkup {
 
 #[derive(Serialize)]
 struct Check {
-    name: &'static str,
+    name: String,
     is_fine: bool,
     detail: String,
 }
 
 pub async fn run(setup: &Setup) -> Result<Exit> {
-    let check = |name, outcome: Result<String>| Check {
-        name,
+    let check = |name: &str, outcome: Result<String>| Check {
+        name: name.to_owned(),
         is_fine: outcome.is_ok(),
         detail: outcome.unwrap_or_else(|error| format!("{error:#}")),
     };
-    let checks = vec![
+    let mut checks = vec![
         check("sandbox", confinement(setup, false).await),
         check("sandbox for directories", confinement(setup, true).await),
         check("memory", setup.sandbox_pool(false).map(|pool| pool.arithmetic)),
     ];
+    checks.extend(super::mirror::check(setup).await.map(|outcome| check("PostgreSQL", outcome)));
+    for tool in outside::start_all(&setup.config, &setup.data_dir) {
+        checks.push(check(&format!("scanner {}", tool.name), trial(setup, &tool).await));
+    }
     let exit = if checks.iter().all(|check| check.is_fine) { Exit::Fine } else { Exit::Denied };
     setup.print(&Checkup { checks })?;
     Ok(exit)
@@ -57,6 +71,33 @@ async fn confinement(setup: &Setup, with_a_directory: bool) -> Result<String> {
         .await?;
     ensure!(succeeded.is_empty(), "a confined child could still: {succeeded:?}");
     Ok("a child reaches no network, no other file and no environment".to_owned())
+}
+
+/// Runs the tool as a scan would, on a small package.
+async fn trial(setup: &Setup, tool: &Outsider) -> Result<String> {
+    setup.data_dir.create()?;
+    let (sandbox, sample, time) = (Sandbox::of_this_program(), tempfile::tempdir()?, setup.config.worker.job_timeout());
+    let Edition { version, databases: [database, _], .. } = tool.edition(&sandbox).await?;
+    SAMPLE.iter().try_for_each(|(name, content)| std::fs::write(sample.path().join(name), content))?;
+    let passes = Passes::new(setup.config.limits, 1, "nothing is kept");
+    let part =
+        Part { input: Input { digest: None, role: Role::Directory }, size: 0, position: None, name: String::new() };
+    let mut session = Session::open(tool, &sandbox, &passes, time).await?;
+    session.extract(&part, Some(sample.path().into()), None, tempfile::tempfile()?, |_| Ok(())).await?;
+    tokio::time::timeout(time, session.judge_files())
+        .await
+        .context("no answer in time (worker.job_timeout_secs)")??;
+    if let Some(gap) = session.close().await.0.gaps.iter().find(|gap| gap.leaves_scan_unfinished()) {
+        bail!("{}", gap.reason);
+    }
+    let mut detail =
+        format!("answers from inside the sandbox; {}", if version.is_empty() { "no version" } else { &version });
+    if let Some(built) = database.filter(|_| tool.settings.server.is_none()) {
+        let days = jiff::Timestamp::now().duration_since(built).as_hours() / 24;
+        ensure!(days <= OLDEST_DATABASE_DAYS, "its database is {days} days old; run `trivy image --download-db-only`");
+        detail += &format!("; database of {}", built.strftime("%Y-%m-%d %H:%M UTC"));
+    }
+    Ok(detail)
 }
 
 impl Display for Checkup {

@@ -29,6 +29,7 @@ pub fn run(setup: &Setup) -> Result<Exit> {
     let config = &*setup.config;
     let text = setup.config_file.as_deref().map(host::read_text).transpose()?.unwrap_or_default();
     let mut loaded = setup.config_file.as_deref().map_or_else(|| Ok(Config::default()), Config::load)?;
+    scanner::outside::enlist(&mut loaded);
     loaded.data_dir = loaded.data_dir.or_else(DataDir::default_path);
     let (written, loaded) = (flattened(&toml::from_str::<toml::Table>(&text)?)?, flattened(&loaded)?);
     let setting = |(key, value): (String, Value)| {

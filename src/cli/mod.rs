@@ -27,10 +27,11 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::sandbox::probe::Probe;
-use crate::sandbox::{self, Task};
+use crate::sandbox::{self, Task, Warden};
 use crate::scanner::Pass;
 use crate::scanner::inventory::ListDependencies;
 use crate::scanner::keycheck::Reread;
+use crate::scanner::outside::{Extraction, Reading};
 use crate::source::Index;
 use arguments::{Arguments, Command};
 use setup::Setup;
@@ -51,6 +52,9 @@ pub fn main() -> ExitCode {
         Some(Reread::NAME) => sandbox::serve::<Reread>(),
         Some(ListDependencies::NAME) => sandbox::serve::<ListDependencies>(),
         Some(Index::NAME) => sandbox::serve::<Index>(),
+        Some(Extraction::NAME) => sandbox::serve::<Extraction>(),
+        Some(Warden::NAME) => sandbox::serve::<Warden>(),
+        Some(Reading::NAME) => sandbox::serve::<Reading>(),
         Some(Probe::NAME) => sandbox::serve::<Probe>(),
         _ => {
             ExitCode::from(run(Arguments::parse()).unwrap_or_else(|error| output::complain(&format!("{error:#}"))) as u8)

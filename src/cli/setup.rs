@@ -70,7 +70,9 @@ impl Setup {
             }
             _ => {}
         }
-        let scanners = scanner::all_names();
+        config.validate_tools(&scanner::all_names())?;
+        scanner::outside::enlist(&mut config);
+        let scanners = [scanner::all_names(), config.scanners.keys().cloned().collect()].concat();
         config.validate(&scanners)?;
         config.network.apply()?;
         // That command reads them itself, to tell of every problem and not just the first.
@@ -120,8 +122,8 @@ impl Setup {
         } else {
             host::memory::detect()?
         };
-        let (cost_mb, cores) = (self.config.limits.max_memory_mb, host::cores());
-        pools::sandbox_pool(&Circumstances { memory, is_embedded, cost_mb, cores, wanted: pools.sandbox })
+        let ((cost_mb, cost_keys), cores) = (self.config.sandbox_cost(), host::cores());
+        pools::sandbox_pool(&Circumstances { memory, is_embedded, cost_mb, cost_keys, cores, wanted: pools.sandbox })
             .map_err(|refusal| anyhow!(refusal))
     }
 

@@ -24,6 +24,7 @@ impl Config {
             .flatten()
             .chain(self.network.paths_mut())
             .chain(&mut self.rules)
+            .chain(self.scanners.values_mut().flat_map(super::Tool::paths_mut))
             .chain(&mut self.keycheck.paths)
     }
 

@@ -8,10 +8,12 @@ mod load;
 mod network;
 mod registries;
 mod service;
+mod tools;
 mod validate;
 pub mod waivers;
 mod warnings;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -25,6 +27,7 @@ pub use load::explain;
 pub use network::{Forge, ForgeKind, Network, Socket};
 pub use registries::Registry;
 pub use service::{Intake, Retention, Roles, Server, ServiceRole, Webhook};
+pub use tools::{Fields, Finds, Tool, ToolFormat, ToolInput, ToolLimits};
 pub use validate::{check_scanners, within};
 
 use crate::model::{GIB, Limits, Policy, Retries};
@@ -41,6 +44,8 @@ pub struct Config {
     pub advisories: AdvisoryFeed,
     pub keycheck: KeyChecks,
     pub network: Network,
+    /// Outside tools, by the name that policies know them under.
+    pub scanners: BTreeMap<String, Tool>,
     pub roles: Roles,
     pub server: Server,
     pub queue: Intake,
@@ -66,6 +71,7 @@ pub struct Worker {
     pub fleet_lease_secs: u64,
     pub pools: Pools,
     pub results: Results,
+    pub sandbox: ToolLimits,
 }
 
 impl Default for Worker {
@@ -78,6 +84,7 @@ impl Default for Worker {
             fleet_lease_secs: 15,
             pools: Pools::default(),
             results: Results::default(),
+            sandbox: ToolLimits::default(),
         }
     }
 }

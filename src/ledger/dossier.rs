@@ -86,7 +86,7 @@ impl Dossier {
                 dossier.rows.push(Row { invocation, result: data.require(RESULTS, &id)? });
             }
         }
-        dossier.rows.sort_by_cached_key(|row| (row.invocation.key.input.clone(), row.invocation.key.scanner.clone()));
+        dossier.rows.sort_by_cached_key(|row| (row.invocation.key.part().cloned(), row.invocation.key.scanner.clone()));
         dossier.raise_live_keys();
         dossier.outlines = dossier.read_outlines(data, &subject)?;
         dossier.installed = dossier.stack_inventories(&subject);
@@ -146,8 +146,8 @@ impl Dossier {
 
     /// None stands for the target's name, which network scanners ask about.
     pub fn rows_about<'a>(&'a self, input: Option<&'a Input>) -> impl Iterator<Item = &'a Row> {
-        let first = self.rows.partition_point(|row| row.invocation.key.input.as_ref() < input);
-        let about = self.rows[first..].iter().take_while(move |row| row.invocation.key.input.as_ref() == input);
+        let first = self.rows.partition_point(|row| row.invocation.key.part() < input);
+        let about = self.rows[first..].iter().take_while(move |row| row.invocation.key.part() == input);
         about.filter(|row| self.covers(&row.invocation.key.scanner))
     }
 

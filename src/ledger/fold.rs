@@ -104,13 +104,13 @@ impl Books<'_> {
         }
         if let Some(before) = same_name {
             let is_unchanged = before.decision().is_some_and(|decision| decision.subject.digest == subject.digest);
-            earlier.extend(rows_of(before.id)?.into_iter().filter(|row| row.key.input.is_some() || is_unchanged));
+            earlier.extend(rows_of(before.id)?.into_iter().filter(|row| row.key.part().is_some() || is_unchanged));
         }
         // Of several answers to one question, the last one written stays: a whole one, and the newest.
         earlier.sort_by_key(|row| (row.outcome == Outcome::Ok, row.result));
         for row in earlier.into_iter().filter(|row| is_about(row, subject)) {
             let mine =
-                own.iter().find(|mine| (&mine.key.scanner, &mine.key.input) == (&row.key.scanner, &row.key.input));
+                own.iter().find(|mine| (&mine.key.scanner, mine.key.part()) == (&row.key.scanner, row.key.part()));
             // A directory may have changed since, and has no digest to tell.
             let is_wanted = mine.is_none_or(|mine| {
                 mine.outcome != Outcome::Ok && row.outcome == Outcome::Ok && subject.digest.is_some()
@@ -124,5 +124,5 @@ impl Books<'_> {
 }
 
 fn is_about(row: &Invocation, subject: &Subject) -> bool {
-    row.key.input.as_ref().is_none_or(|input| subject.parts.iter().any(|part| part.input == *input))
+    row.key.part().is_none_or(|input| subject.parts.iter().any(|part| part.input == *input))
 }

@@ -38,6 +38,7 @@ impl Wishes {
     pub fn order(&self, target: Target, config: &Config) -> Order {
         let scanners =
             self.scanners.clone().map_or_else(|| scanner::named_by(config.policy(&target)), scanner::completed);
+        let scanners = scanner::outside::completed(scanners, config);
         Order {
             registry: config.registry_name(&target),
             target,

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Digest, Finding, Gap, Input, Inventory, JobId, KeyCheck, Moment};
+use super::{Code, Digest, Finding, Gap, Input, Inventory, JobId, KeyCheck, Moment, Role};
 
 /// Made by the worker without asking anyone. Sorts by age.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -32,6 +32,11 @@ impl ReuseKey {
     /// Only an answer about digested bytes can be reused.
     pub fn content(&self) -> Option<Digest> {
         self.input.as_ref()?.digest
+    }
+
+    /// None for an answer about the whole target.
+    pub fn part(&self) -> Option<&Input> {
+        self.input.as_ref().filter(|input| !matches!(input.role, Role::Stack | Role::Sbom))
     }
 }
 

@@ -10,6 +10,8 @@ pub struct Circumstances {
     /// The console runs in the same process.
     pub is_embedded: bool,
     pub cost_mb: u64,
+    /// The settings that make up the cost.
+    pub cost_keys: &'static str,
     pub cores: usize,
     /// `worker.pools.sandbox`, where 0 means as many as fit.
     pub wanted: usize,
@@ -23,7 +25,7 @@ pub struct SandboxPool {
 
 /// The error says why no pool is possible, with the arithmetic.
 pub fn sandbox_pool(circumstances: &Circumstances) -> Result<SandboxPool, String> {
-    let Circumstances { memory, is_embedded, cost_mb, cores, wanted } = *circumstances;
+    let Circumstances { memory, is_embedded, cost_mb, cost_keys, cores, wanted } = *circumstances;
     let (mut budget, mut origin) = match memory {
         Memory::Configured(mb) => (mb, "worker.pools.memory_budget_mb".to_owned()),
         Memory::CgroupV2(mb) => (mb, "the cgroup v2 limit".to_owned()),
@@ -41,9 +43,7 @@ pub fn sandbox_pool(circumstances: &Circumstances) -> Result<SandboxPool, String
     let sum = format!("({budget} MiB budget - {RESERVE_MB} MiB reserve) / {cost_mb} MiB per run = {held}");
     let arithmetic = format!("{sum}; the budget is {origin}");
     if held == 0 {
-        return Err(format!(
-            "the memory cannot hold one sandbox: {arithmetic}. Give it more, or lower limits.max_memory_mb"
-        ));
+        return Err(format!("the memory cannot hold one sandbox: {arithmetic}. Give it more, or lower {cost_keys}"));
     }
     if wanted > held {
         return Err(format!("worker.pools.sandbox = {wanted} is more than the memory holds: {arithmetic}"));
@@ -65,7 +65,8 @@ mod tests {
     use super::*;
 
     fn size(memory: Memory, is_embedded: bool, wanted: usize) -> Result<usize, String> {
-        sandbox_pool(&Circumstances { memory, is_embedded, cost_mb: 512, cores: 16, wanted }).map(|pool| pool.size)
+        let circumstances = Circumstances { memory, is_embedded, cost_mb: 512, cost_keys: "", cores: 16, wanted };
+        sandbox_pool(&circumstances).map(|pool| pool.size)
     }
 
     #[test]

@@ -56,7 +56,7 @@ fn live<T: Task>() -> io::Result<()> {
     nix::unistd::dup2_stderr(&input)?;
     let outbox = Outbox { output: Mutex::new(output), message: PhantomData };
     let (confinement, task): (_, T) = (read_frame(&mut input)?, read_frame(&mut input)?);
-    match confine::confine(&confinement) {
+    match T::confine(&confinement) {
         Ok(()) => {
             task.perform(Child { input, file, outbox: &outbox });
             outbox.write(&Frame::Done);

@@ -1,7 +1,6 @@
 //! What a child gives up before it reads a hostile byte. None of it needs privileges.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use landlock::{ABI, Access, AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus};
@@ -15,7 +14,7 @@ use seccompiler::{
 use super::Confinement;
 
 /// Enough to compute, use threads, and read and write what is already open.
-const ALWAYS_ALLOWED: &[libc::c_long] = &[
+pub(super) const ALWAYS_ALLOWED: &[libc::c_long] = &[
     libc::SYS_read,
     libc::SYS_write,
     libc::SYS_pread64,
@@ -45,8 +44,19 @@ const ALWAYS_ALLOWED: &[libc::c_long] = &[
     libc::SYS_exit_group,
 ];
 
-const ALLOWED_IN_A_DIRECTORY: &[libc::c_long] =
+pub(super) const ALLOWED_IN_A_DIRECTORY: &[libc::c_long] =
     &[libc::SYS_getdents64, libc::SYS_statx, libc::SYS_newfstatat, libc::SYS_fstat];
+
+const ALLOWED_FOR_EXTRACTING: &[libc::c_long] = &[
+    libc::SYS_fcntl,
+    libc::SYS_linkat,
+    libc::SYS_unlinkat,
+    libc::SYS_mkdirat,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_unlink,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_mkdir,
+];
 
 /// Whoever started the parent may have left descriptors open across `exec`.
 #[allow(unsafe_code)]
@@ -64,17 +74,21 @@ pub fn close_inherited_descriptors() {
 
 pub fn confine(confinement: &Confinement) -> Result<()> {
     prctl::set_pdeathsig(Signal::SIGKILL)?;
+    limit(confinement)?;
+    if confinement.opens_files() {
+        restrict_files(confinement)?;
+    }
+    allow_only(system_calls(confinement)?).context("this kernel cannot confine a scanner with seccomp")
+}
+
+pub fn limit(confinement: &Confinement) -> Result<()> {
     // Process lists would call it `exe`, after the path that started it.
     prctl::set_name(c"tidewaiter")?;
     prctl::set_dumpable(false)?;
     prctl::set_no_new_privs()?;
     lower_limit(Resource::RLIMIT_CORE, 0)?;
     lower_limit(Resource::RLIMIT_DATA, confinement.memory_bytes)?;
-    lower_limit(Resource::RLIMIT_CPU, confinement.cpu_seconds)?;
-    if let Some(directory) = &confinement.readable {
-        restrict_files(directory.as_ref())?;
-    }
-    restrict_system_calls(confinement.readable.is_some()).context("this kernel cannot confine a scanner with seccomp")
+    lower_limit(Resource::RLIMIT_CPU, confinement.cpu_seconds)
 }
 
 /// The filter forbids raising it again.
@@ -83,39 +97,64 @@ fn lower_limit(resource: Resource, limit: u64) -> Result<()> {
     Ok(setrlimit(resource, limit.min(hard), hard)?)
 }
 
-fn restrict_files(directory: &Path) -> Result<()> {
-    let rule = PathBeneath::new(PathFd::new(directory)?, AccessFs::ReadFile | AccessFs::ReadDir);
-    let status =
-        Ruleset::default().handle_access(AccessFs::from_all(ABI::V1))?.create()?.add_rule(rule)?.restrict_self()?;
+fn restrict_files(confinement: &Confinement) -> Result<()> {
+    let reading = AccessFs::ReadFile | AccessFs::ReadDir;
+    let making = AccessFs::WriteFile | AccessFs::MakeReg | AccessFs::MakeDir | AccessFs::Refer;
+    let writing = reading | making | AccessFs::RemoveFile | AccessFs::RemoveDir;
+    let mut ruleset = Ruleset::default().handle_access(AccessFs::from_all(ABI::V2))?.create()?;
+    for (directory, access) in [(&confinement.readable, reading), (&confinement.writable, writing)] {
+        if let Some(directory) = directory {
+            ruleset = ruleset.add_rule(PathBeneath::new(PathFd::new(directory)?, access))?;
+        }
+    }
     ensure!(
-        status.ruleset == RulesetStatus::FullyEnforced,
-        "scanning a directory needs Landlock (Linux 5.13 or later), which is off here. \
-         An archive needs none: `tar -C DIRECTORY -c . | tidewaiter scan -`"
+        ruleset.restrict_self()?.ruleset != RulesetStatus::NotEnforced,
+        "directories and outside tools need Landlock (Linux 5.13 or later), which is off here. \
+         The built-in scanners read an archive without it: `tar -C DIRECTORY -c . | tidewaiter scan -`"
     );
     Ok(())
 }
 
-fn restrict_system_calls(may_open_files: bool) -> Result<()> {
-    let when_bits = |argument, mask: i32, value: i32| -> Result<_> {
-        let operation = SeccompCmpOp::MaskedEq(u64::from(mask.cast_unsigned()));
-        let value = u64::from(value.cast_unsigned());
-        Ok(vec![SeccompRule::new(vec![SeccompCondition::new(argument, SeccompCmpArgLen::Dword, operation, value)?])?])
-    };
-    let mut rules: BTreeMap<_, _> = ALWAYS_ALLOWED.iter().map(|call| (*call, Vec::new())).collect();
+fn system_calls(confinement: &Confinement) -> Result<BTreeMap<libc::c_long, Vec<SeccompRule>>> {
+    let always = |calls: &'static [libc::c_long]| calls.iter().map(|call| (*call, Vec::new()));
+    let mut rules: BTreeMap<_, _> = always(ALWAYS_ALLOWED).collect();
     rules.extend([
         // Threads, but no processes.
-        (libc::SYS_clone, when_bits(0, libc::CLONE_THREAD, libc::CLONE_THREAD)?),
+        (libc::SYS_clone, when(0, libc::CLONE_THREAD, libc::CLONE_THREAD)?),
         // Shared and stack mappings would escape the memory limit.
-        (libc::SYS_mmap, when_bits(3, libc::MAP_SHARED | libc::MAP_GROWSDOWN, 0)?),
-        (libc::SYS_mprotect, when_bits(2, libc::PROT_EXEC, 0)?),
-        (libc::SYS_tgkill, when_bits(0, !0, std::process::id().cast_signed())?),
-        (libc::SYS_fcntl, when_bits(1, !0, libc::F_GETFD)?),
+        (libc::SYS_mmap, when(3, libc::MAP_SHARED | libc::MAP_GROWSDOWN, 0)?),
+        (libc::SYS_mprotect, when(2, libc::PROT_EXEC, 0)?),
+        (libc::SYS_tgkill, when(0, !0, std::process::id().cast_signed())?),
+        (libc::SYS_fcntl, when(1, !0, libc::F_GETFD)?),
     ]);
-    if may_open_files {
-        rules.extend(ALLOWED_IN_A_DIRECTORY.iter().map(|call| (*call, Vec::new())));
+    if confinement.opens_files() {
+        rules.extend(always(ALLOWED_IN_A_DIRECTORY));
         let changes = libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC;
-        rules.insert(libc::SYS_openat, when_bits(2, changes, libc::O_RDONLY)?);
+        rules.insert(libc::SYS_openat, when(2, changes, libc::O_RDONLY)?);
     }
+    if confinement.writable.is_some() {
+        rules.extend(always(ALLOWED_FOR_EXTRACTING));
+        // Before Linux 6.2, Landlock lets a file that may only be read be truncated.
+        rules.insert(libc::SYS_openat, when(2, libc::O_TRUNC, 0)?);
+    }
+    Ok(rules)
+}
+
+pub(super) fn bits(argument: u8, mask: i32, value: i32) -> Result<SeccompCondition> {
+    let operation = SeccompCmpOp::MaskedEq(mask.cast_unsigned().into());
+    Ok(SeccompCondition::new(argument, SeccompCmpArgLen::Dword, operation, value.cast_unsigned().into())?)
+}
+
+/// Allows a call if these bits of this argument have this value.
+pub(super) fn when(argument: u8, mask: i32, value: i32) -> Result<Vec<SeccompRule>> {
+    Ok(vec![SeccompRule::new(vec![bits(argument, mask, value)?])?])
+}
+
+pub(super) fn when_null(argument: u8) -> Result<Vec<SeccompRule>> {
+    Ok(vec![SeccompRule::new(vec![SeccompCondition::new(argument, SeccompCmpArgLen::Qword, SeccompCmpOp::Eq, 0)?])?])
+}
+
+pub(super) fn allow_only(rules: BTreeMap<libc::c_long, Vec<SeccompRule>>) -> Result<()> {
     // ENOSYS makes the C library fall back from `clone3`, whose flags no filter can read, to `clone`.
     let refusal = SeccompAction::Errno(libc::ENOSYS.cast_unsigned());
     let filter = SeccompFilter::new(rules, refusal, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?;

@@ -4,10 +4,13 @@
 //! input, its messages on standard output, and one file in place of standard error. What it says is
 //! untrusted, so its size is bounded.
 
+mod cage;
 mod child;
 mod confine;
 pub mod probe;
+mod warden;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{PipeWriter, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -15,11 +18,15 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, BufReader};
 
+pub use cage::Cage;
 pub use child::{Child, Outbox, serve};
+pub use warden::Warden;
 
 use crate::model::{Limits, MIB, ScanError, codec};
 
@@ -37,6 +44,10 @@ pub trait Task: Serialize + DeserializeOwned {
     const NAME: &str;
     type Message: Serialize + DeserializeOwned;
 
+    fn confine(confinement: &Confinement) -> anyhow::Result<()> {
+        confine::confine(confinement)
+    }
+
     /// Runs in the child, once it is confined.
     fn perform(self, child: Child<'_, Self::Message>);
 }
@@ -45,14 +56,29 @@ pub trait Task: Serialize + DeserializeOwned {
 pub struct Confinement {
     pub memory_bytes: u64,
     pub cpu_seconds: u64,
-    /// The one directory that the child may read. Without it, no file can be opened.
-    pub readable: Option<std::ffi::OsString>,
+    /// The one directory that the child may read.
+    pub readable: Option<OsString>,
+    /// The one directory in which it may make and remove plain files and folders.
+    pub writable: Option<OsString>,
 }
 
 impl Confinement {
     pub fn new(limits: &Limits, processor_time: Duration) -> Self {
         let cpu_seconds = processor_time.as_secs().saturating_add(1);
-        Self { memory_bytes: limits.max_memory_mb.saturating_mul(MIB), cpu_seconds, readable: None }
+        Self { memory_bytes: limits.max_memory_mb.saturating_mul(MIB), cpu_seconds, readable: None, writable: None }
+    }
+
+    fn opens_files(&self) -> bool {
+        self.readable.is_some() || self.writable.is_some()
+    }
+}
+
+/// Kills a child and all that it has started. It must go before the child is waited for, which frees its number.
+struct ProcessGroup(Pid);
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        let _ = killpg(self.0, Signal::SIGKILL);
     }
 }
 
@@ -100,9 +126,9 @@ impl Sandbox {
             .stderr(file)
             // Ctrl-C must reach the parent alone, or it would record the child's death as an answer.
             .process_group(0)
-            .kill_on_drop(true)
             .spawn()
             .map_err(cannot_start)?;
+        let group = ProcessGroup(Pid::from_raw(child.id().expect("it has not been waited for").cast_signed()));
         let request = [frame(&confinement), frame(task)].concat();
         let feeding = tokio::task::spawn_blocking(move || match feeder.write_all(&request) {
             Ok(()) => feed(&mut feeder),
@@ -110,7 +136,7 @@ impl Sandbox {
         });
         let heard = listen(child.stdout.take().expect("requested above"), receive).await;
         // Whatever it has said or left unsaid, it has no more business running.
-        let _ = child.start_kill();
+        drop(group);
         let status = child.wait().await.map_err(cannot_start)?;
         match heard {
             Ok(()) => feeding.await.unwrap_or_else(|error| Err(ScanError::Scanner(error.to_string()))),

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::secrets::Matcher;
 use super::{Answer, BUILT_INS, Context, Inspector, Pass, Yield};
 use crate::model::{
-    Code, Distribution, Effect, FilePath, Finding, Gap, HardLink, Location, Mark, Moment, Outline, Package,
+    Code, Distribution, Effect, FilePath, Finding, Gap, HardLink, Limits, Location, Mark, Moment, Outline, Package,
 };
 use crate::sandbox::{Child, Outbox, Task};
 use crate::unpack::{EntryKind, Place, Visitor, WholeFile, Window};
@@ -26,25 +26,14 @@ impl Task for Pass {
         let matcher = Matcher::in_a_child(std::mem::take(&mut self.rules));
         let context = Context { matcher: &matcher, role: &self.role };
         let start = |name: &String| BUILT_INS.iter().find(|scanner| scanner.name == name).map(|it| (it.start)(context));
-        let collector = Collector {
-            matcher: &matcher,
-            scanners: self
-                .scanners
-                .iter()
-                .map(|name| (start(name).expect("the parent is this program"), Tally::default()))
-                .collect(),
-            outbox,
-            max_findings: self.limits.max_findings.into(),
-            shared: Tally::default(),
-            outline: Mutex::default(),
-        };
+        let inspectors = self.scanners.iter().map(|name| start(name).expect("the parent is this program"));
+        let collector = Collector::new(&matcher, inspectors, &self.limits, outbox);
         self.walk(&collector, &mut input, file);
-        collector.each(|inspector, found| inspector.finish(found));
-        outbox.send(Answer::Outline(std::mem::take(&mut collector.outline.lock().unwrap())));
+        collector.finish();
     }
 }
 
-struct Collector<'a> {
+pub(super) struct Collector<'a> {
     matcher: &'a Matcher,
     scanners: Vec<(Box<dyn Inspector + 'a>, Tally)>,
     outbox: &'a Outbox<Answer>,
@@ -132,7 +121,23 @@ impl Found<'_> {
     }
 }
 
-impl Collector<'_> {
+impl<'a> Collector<'a> {
+    pub(super) fn new(
+        matcher: &'a Matcher,
+        inspectors: impl IntoIterator<Item = Box<dyn Inspector + 'a>>,
+        limits: &Limits,
+        outbox: &'a Outbox<Answer>,
+    ) -> Self {
+        let scanners = inspectors.into_iter().map(|inspector| (inspector, Tally::default())).collect();
+        let max_findings = limits.max_findings.into();
+        Self { matcher, scanners, outbox, max_findings, shared: Tally::default(), outline: Mutex::default() }
+    }
+
+    pub(super) fn finish(&self) {
+        self.each(|inspector, found| inspector.finish(found));
+        self.outbox.send(Answer::Outline(std::mem::take(&mut self.outline.lock().unwrap())));
+    }
+
     fn each(&self, show: impl Fn(&dyn Inspector, &mut Found<'_>)) {
         for (scanner, (inspector, _)) in self.scanners.iter().enumerate() {
             let mut found =

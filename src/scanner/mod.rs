@@ -9,6 +9,7 @@ pub mod keycheck;
 mod keywords;
 pub mod malware;
 pub mod network;
+pub mod outside;
 mod pass;
 pub mod secrets;
 

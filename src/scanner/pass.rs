@@ -5,6 +5,7 @@ use std::collections::btree_map::Entry;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::PipeWriter;
+use std::path::Path;
 use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
@@ -15,7 +16,7 @@ use super::secrets;
 use crate::model::{
     Detail, Digest, Finding, Gap, Identity, Inventory, KeyCheck, Limits, Outline, Role, ScanError, Secret,
 };
-use crate::sandbox::{Confinement, Sandbox};
+use crate::sandbox::{Confinement, Sandbox, Task};
 use crate::unpack::{Unpacker, Visitor};
 
 /// Starting a thread costs more than it saves on less than this.
@@ -33,6 +34,8 @@ pub struct Pass {
     pub(super) role: Role,
     pub(super) size: u64,
     pub(super) directory: Option<OsString>,
+    /// A folder in the directory that is not read.
+    left_out: Option<OsString>,
     pub(super) threads: usize,
 }
 
@@ -86,11 +89,23 @@ impl Pass {
         Confinement { readable: self.directory.clone(), ..Confinement::new(&self.limits, processor_time) }
     }
 
+    /// For a folder of our own that may happen to lie inside the directory.
+    pub fn leaving_out(self, folder: &Path) -> Self {
+        let as_the_walk_spells_it = |root: &Path| {
+            let folder = folder.parent()?.canonicalize().ok()?.join(folder.file_name()?);
+            Some(root.join(folder.strip_prefix(root.canonicalize().ok()?).ok()?).into())
+        };
+        Self { left_out: self.directory.as_ref().and_then(|root| as_the_walk_spells_it(root.as_ref())), ..self }
+    }
+
     /// In the child: shows all of the input to the visitor.
     pub(super) fn walk(&self, visitor: &dyn Visitor, input: &mut File, spill: File) {
-        let unpacker = Unpacker::new(visitor, &self.role, self.limits, spill, self.threads);
+        self.unpack(&Unpacker::new(visitor, &self.role, self.limits, spill, self.threads), input);
+    }
+
+    pub(super) fn unpack(&self, unpacker: &Unpacker<'_>, input: &mut File) {
         match &self.directory {
-            Some(directory) => unpacker.directory(directory.as_ref()),
+            Some(directory) => unpacker.directory(directory.as_ref(), self.left_out.as_ref().map(Path::new)),
             None => unpacker.blob(input, self.size),
         }
     }
@@ -119,15 +134,24 @@ impl Passes {
             _ => MOST_THREADS_FOR_A_BLOB,
         };
         let rules = secrets::rules_for_a_child();
-        Pass { scanners, rules, limits: self.limits, role, size, directory, threads: threads.min(self.cores) }
+        Pass {
+            scanners,
+            rules,
+            limits: self.limits,
+            role,
+            size,
+            directory,
+            left_out: None,
+            threads: threads.min(self.cores),
+        }
     }
 
     pub async fn run(
         &self,
         sandbox: &Sandbox,
-        pass: &Pass,
+        task: &impl Task<Message = Answer>,
+        confinement: Confinement,
         spill: File,
-        time: Duration,
         feed: impl FnOnce(&mut PipeWriter) -> Result<(), ScanError> + Send + 'static,
         output: &mut PassOutput,
     ) -> Result<(), ScanError> {
@@ -139,7 +163,7 @@ impl Passes {
             Answer::Gap(gap) => output.gaps.push(gap),
             Answer::Outline(more) => output.outline.extend(more),
         };
-        sandbox.run(pass, pass.confinement(time), spill, feed, receive).await
+        sandbox.run(task, confinement, spill, feed, receive).await
     }
 
     /// The key never enters a child, which sends the plain hash.

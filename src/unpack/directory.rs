@@ -15,13 +15,14 @@ use super::walker::Walker;
 const KERNEL_FOLDERS: [&str; 2] = ["/proc", "/sys"];
 
 impl Walker<'_> {
-    pub(super) fn directory(&mut self, root: &Path) {
+    pub(super) fn directory(&mut self, root: &Path, left_out: Option<&Path>) {
         let place_of = |path: &Path| match path.strip_prefix(root).unwrap_or(path).to_string_lossy() {
             name if name.is_empty() => Place::default(),
             name => Place::default().member(name.into_owned()),
         };
         let is_on_disk = |entry: &DirEntry| !KERNEL_FOLDERS.iter().any(|folder| entry.path().as_os_str() == *folder);
-        for entry in WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_on_disk) {
+        let is_wanted = |entry: &DirEntry| is_on_disk(entry) && Some(entry.path()) != left_out;
+        for entry in WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_wanted) {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) => {

@@ -43,6 +43,7 @@ impl Walker<'_> {
                 Fault::Broken(format!("not valid JSON, at line {} column {}", error.line(), error.column()))
             })
         };
+        self.extract(&mut bytes.as_slice(), &place);
         if outcome.is_err() {
             self.report(outcome, &place, &place);
             return self.plain(bytes, &mut guarded, &place);

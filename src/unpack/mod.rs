@@ -12,6 +12,7 @@ mod image_config;
 pub mod saved_image;
 mod spill;
 mod tar;
+mod tree;
 mod walker;
 mod whole_file;
 mod window;
@@ -20,9 +21,11 @@ mod zip;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Mutex;
 
 pub use decompress::Codec;
 pub use format::{Format, is_named_as_archive};
+pub use tree::{Origin, Tree, TreePlan};
 pub use whole_file::WholeFile;
 pub use window::{Cursor, Window};
 
@@ -112,11 +115,17 @@ pub struct Unpacker<'a> {
     budget: Budget,
     spill: Spill,
     threads: usize,
+    tree: Option<&'a Mutex<Tree>>,
 }
 
 impl<'a> Unpacker<'a> {
     pub fn new(visitor: &'a dyn Visitor, role: &'a Role, limits: Limits, spill: File, threads: usize) -> Self {
-        Self { visitor, role, budget: Budget::new(limits), spill: Spill::new(spill, &limits), threads }
+        Self { visitor, role, budget: Budget::new(limits), spill: Spill::new(spill, &limits), threads, tree: None }
+    }
+
+    /// Files go into the tree instead of being opened further. One thread keeps them in their order.
+    pub fn extracting_to(self, tree: &'a Mutex<Tree>) -> Self {
+        Self { tree: Some(tree), threads: 1, ..self }
     }
 
     pub fn blob(&self, bytes: &mut dyn Read, size: u64) {
@@ -127,8 +136,8 @@ impl<'a> Unpacker<'a> {
         });
     }
 
-    pub fn directory(&self, root: &Path) {
-        self.with_crew(|walker| walker.directory(root));
+    pub fn directory(&self, root: &Path, left_out: Option<&Path>) {
+        self.with_crew(|walker| walker.directory(root, left_out));
     }
 }
 

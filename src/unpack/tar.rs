@@ -169,6 +169,7 @@ impl Walker<'_> {
                 member.entry = number;
                 self.unpacker.visitor.layer_entry(number, &entry.name, &entry.kind);
             }
+            self.in_the_tree(&member, |tree| tree.entry(&member, &entry.kind));
             let header = member.metadata();
             let outcome = self.member(archive, entry.size, member);
             append_up_to(archive, entry.padding(), &mut raw);

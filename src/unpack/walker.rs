@@ -6,6 +6,7 @@ use super::budget::{Charge, Fault};
 use super::crew::{Chore, Crew};
 use super::decompress::{Codec, gzip_header_text};
 use super::format::is_named_as_archive;
+use super::tree::{self, Tree};
 use super::window::BLOCK;
 use super::{Format, Place, TRAILER, Unpacker, append_up_to, is_blank, read_up_to};
 use crate::model::{Code, Gap, Role};
@@ -53,6 +54,9 @@ impl Walker<'_> {
         self.report(self.check_promise(format, &head, &place), &place, &place);
         let (is_whole, mut nothing) = (rest.is_none(), io::empty());
         let rest = rest.unwrap_or(&mut nothing);
+        if self.unpacker.tree.is_some() && !tree::opens(format, &place, self.unpacker.role) {
+            return self.extract(&mut head.as_slice().chain(rest), &place);
+        }
         let limit = self.unpacker.budget.limits.max_nesting;
         match format {
             Format::Plain => self.leaf(head, (!is_whole).then_some(rest), place),
@@ -79,6 +83,18 @@ impl Walker<'_> {
             Format::Unsupported(name) => {
                 self.read_raw(Fault::Broken(format!("{name} archives are not opened")), head, rest, &place);
             }
+        }
+    }
+
+    pub(super) fn extract(&self, content: &mut dyn Read, place: &Place) {
+        self.in_the_tree(place, |tree| tree.file(place, self.unpacker.role, content));
+        let _ = io::copy(content, &mut io::sink());
+    }
+
+    /// Does nothing unless the walk extracts.
+    pub(super) fn in_the_tree(&self, place: &Place, step: impl FnOnce(&mut Tree) -> Result<(), Fault>) {
+        if let Some(tree) = self.unpacker.tree {
+            self.report(step(&mut tree.lock().unwrap()), place, place);
         }
     }
 

@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tracing::Instrument;
 
 use super::Event;
 use super::job::{Answer, Setback, Turn};
+use crate::host::Lock;
 use crate::model::{Digest, Invocation, Moment, Outcome, Pool, ReuseKey, Run, ScanError, Source};
 use crate::queue::{Queue, Record};
+use crate::scanner::outside::Workspaces;
 use crate::scanner::{Pass, PassOutput};
 use crate::source::Blob;
 
@@ -38,11 +40,28 @@ impl Drop for Progress {
     }
 }
 
+/// What is left to do about one input.
+pub(super) struct Needs<'a> {
+    /// It starts with the rows that reuse an earlier run.
+    pub record: Record,
+    pub missing: Vec<ReuseKey>,
+    /// Until the answer is recorded, so that equal bytes wait for it.
+    _held: Option<(SemaphorePermit<'a>, Option<Lock>)>,
+}
+
+pub(super) fn timed_out(time: Duration) -> String {
+    format!("not finished after {} s (worker.job_timeout_secs)", time.as_secs())
+}
+
 impl<Q: Queue> Turn<'_, Q> {
+    pub(super) fn few_at_once(&self) -> Semaphore {
+        Semaphore::new(MOST_BLOBS_AT_ONCE.max(self.worker.sandboxes.size()))
+    }
+
     /// They start in the order given.
     pub(super) async fn scan_all(&self, blobs: &[&Blob], scanners: &[&str]) -> Result<Vec<Option<Setback>>> {
         (self.worker.observer)(Event::Planned(blobs.iter().fold(0, |sum, blob| blob.part.size.saturating_add(sum))));
-        let at_once = Semaphore::new(MOST_BLOBS_AT_ONCE.max(self.worker.sandboxes.size()));
+        let at_once = self.few_at_once();
         try_join_all(blobs.iter().map(|blob| {
             let input = blob.part.input.digest.map(tracing::field::display);
             self.scan(blob, scanners, &at_once)
@@ -63,16 +82,34 @@ impl<Q: Queue> Turn<'_, Q> {
         if let Some(setback) = all.iter().find_map(|key| self.wait_for(key)) {
             return Ok(Some(setback));
         }
+        let mut needs = self.needs(all, &[blob], at_once).await?;
+        let duration = match std::mem::take(&mut needs.missing) {
+            missing if missing.is_empty() => Duration::ZERO,
+            missing => self.run_pass(blob, missing, progress, &mut needs.record).await?,
+        };
+        self.settle(needs, duration, blob.part.size).await
+    }
+
+    /// The keys share their fingerprint and their input, which is made of these blobs.
+    pub(super) async fn needs<'a>(
+        &self,
+        all: Vec<ReuseKey>,
+        blobs: &[&Blob],
+        at_once: &'a Semaphore,
+    ) -> Result<Needs<'a>> {
         // A directory has no digest to show that it is still what an earlier lease saw.
-        let stands = |key: &&ReuseKey| input.digest.is_some() && self.row(key).is_some_and(|row| row.result.is_some());
+        let stands = |key: &&ReuseKey| key.content().is_some() && self.row(key).is_some_and(|row| row.result.is_some());
         let unanswered: Vec<_> = all.iter().filter(|key| !stands(key)).cloned().collect();
         let (mut reused, mut missing) = self.look_up(&unanswered).await?;
         let mut held = None;
-        if !missing.is_empty() {
+        if let Some(key) = missing.first() {
             let turn = at_once.acquire().await?;
-            let flight = match input.digest.filter(|_| self.worker.config.worker.results.reuse_by_content) {
+            let flight = match key.content().filter(|_| self.worker.config.worker.results.reuse_by_content) {
                 Some(digest) => {
-                    Some(self.worker.flights.any_of([u64::from_le_bytes(digest.prefix())].into_iter()).await?)
+                    let number = u64::from_le_bytes(Digest::of_value(&(key.fingerprint, digest)).prefix());
+                    let flight = self.worker.flights.any_of([number].into_iter()).await?;
+                    self.worker.queue.claim(self.job.token(), &missing).await?;
+                    Some(flight)
                 }
                 None => None,
             };
@@ -80,18 +117,17 @@ impl<Q: Queue> Turn<'_, Q> {
             held = Some((turn, flight)).filter(|_| !missing.is_empty());
         }
         // A pass checks the digest anyway, but not for the answers that come from elsewhere.
-        if missing.len() < all.len() && !blob.is_what_it_claims().await {
-            (reused, missing) = (Vec::new(), all);
+        for blob in blobs {
+            if missing.len() < all.len() && !blob.is_what_it_claims().await {
+                (reused, missing) = (Vec::new(), all.clone());
+            }
         }
-        let mut record = Record { rows: reused.into_iter().map(reuse).collect(), ..Record::default() };
-        let duration = if missing.is_empty() {
-            Duration::ZERO
-        } else {
-            self.run_pass(blob, missing, progress, &mut record).await?
-        };
-        let setback = if record.rows.is_empty() { None } else { self.record(record, duration, blob.part.size).await? };
-        drop(held);
-        Ok(setback)
+        let record = Record { rows: reused.into_iter().map(reuse).collect(), ..Record::default() };
+        Ok(Needs { record, missing, _held: held })
+    }
+
+    pub(super) async fn settle(&self, needs: Needs<'_>, duration: Duration, bytes: u64) -> Result<Option<Setback>> {
+        if needs.record.rows.is_empty() { Ok(None) } else { self.record(needs.record, duration, bytes).await }
     }
 
     /// Splits them into those that a recent run answers and those that must run.
@@ -117,16 +153,17 @@ impl<Q: Queue> Turn<'_, Q> {
         record: &mut Record,
     ) -> Result<Duration> {
         let (worker, part) = (self.worker, &blob.part);
+        blob.prepare().await;
         let place = worker.lines.reach_the_front(&self.job.order).await;
         let slot = worker.sandboxes.take().await?;
         let scanners = keys.iter().map(|key| key.scanner.clone()).collect();
         let pass = worker.passes.plan(scanners, part.input.role.clone(), part.size, blob.directory_path());
+        let pass = pass.leaving_out(&Workspaces::folder(&worker.data_dir));
         let (started, time, mut output) =
             (Instant::now(), worker.config.worker.time_for(part.size), PassOutput::new(&pass));
-        let timed_out =
-            |_| Err(ScanError::Input(format!("not finished after {} s (worker.job_timeout_secs)", time.as_secs())));
         let outcome = tokio::time::timeout(time, self.feed_a_child(blob, &pass, time, progress, &mut output)).await;
-        let (error, duration) = (outcome.unwrap_or_else(timed_out).err(), started.elapsed());
+        let (error, duration) =
+            (outcome.unwrap_or_else(|_| Err(ScanError::Input(timed_out(time)))).err(), started.elapsed());
         drop((slot, place));
 
         record.outline = output.take_outline();
@@ -154,7 +191,7 @@ impl<Q: Queue> Turn<'_, Q> {
         let worker = self.worker;
         let (spill, feed) = (self.scratch_file()?, blob.open().await?);
         let feed = move |pipe: &mut std::io::PipeWriter| feed.pour(pipe, &|bytes| progress.advance(bytes));
-        worker.passes.run(&worker.sandbox, pass, spill, time, feed, output).await
+        worker.passes.run(&worker.sandbox, pass, pass.confinement(time), spill, feed, output).await
     }
 }
 

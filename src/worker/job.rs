@@ -93,9 +93,8 @@ impl<Q: Queue> Turn<'_, Q> {
         let lookups = self.lookups();
         let built_ins: Vec<_> =
             scanner::built_in_names().filter(|name| scanners.iter().any(|asked| asked == name)).collect();
-        if lookups.len() + built_ins.len()
-            < scanners.iter().filter(|name| !scanner::runs_at_the_fold(name) && *name != KEYCHECK).count()
-        {
+        let at_hand = lookups.len() + built_ins.len() + self.tools().len();
+        if at_hand < scanners.iter().filter(|name| !scanner::runs_at_the_fold(name) && *name != KEYCHECK).count() {
             let reason = format!("this worker does not have all of the scanners {}", scanners.join(", "));
             return Ok(Ending::Failed(Gap::of_whole_input(Code::ScanIncomplete, reason)));
         }
@@ -113,6 +112,7 @@ impl<Q: Queue> Turn<'_, Q> {
             }
             Ok(setbacks)
         };
+        let reading = self.run_tools_beside(reading, &opened.blobs, &subject);
         let setbacks = self.ask_beside(reading, &subject, opened.release()).await?;
         let due = |setback: &Setback| match setback {
             Setback::Retry { until, .. } => *until,

@@ -8,6 +8,7 @@ mod job;
 mod keycheck;
 mod lines;
 mod lookup;
+mod tools;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use crate::host::{self, Budgets, DataDir, Locks, Slots};
 use crate::model::{Digest, Invocation, LeaseToken, Moment, Order, Pool};
 use crate::queue::{Ending, Queue};
 use crate::sandbox::Sandbox;
+use crate::scanner::outside::{self, Outsider};
 use crate::scanner::{Lookups, Passes};
 use crate::source::Sources;
 use aside::Aside;
@@ -84,6 +86,7 @@ pub struct Worker<Q> {
     passes: Passes,
     fingerprint: Digest,
     lookups: Lookups,
+    tools: Vec<Outsider>,
     sandboxes: Arc<Slots>,
     lines: Lines,
     network: Slots,
@@ -135,6 +138,7 @@ impl<Q: Queue> Worker<Q> {
             fingerprint: passes.fingerprint(),
             passes,
             lookups,
+            tools: outside::start_all(&config, &data_dir),
             lines: Lines::new(sandboxes.size()),
             sandboxes,
             network: Slots::new(&data_dir, Pool::Network, config.worker.pools.network),

@@ -32,7 +32,7 @@ use std::sync::OnceLock;
 
 pub use encodings::unwrap_all;
 pub use examples::{Example, check_rules};
-pub use mask::shortened;
+pub use mask::{HIDDEN, shortened};
 pub use matcher::{Hit, Matcher, compile};
 pub use own_rules::{OwnRules, Problem};
 pub use rule::{Kind, Rule};
