@@ -1,5 +1,6 @@
 //! Where images are looked for.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -44,6 +45,10 @@ impl DockerHub {
             repository.as_ref().and_then(Repository::host).is_some_and(|host| self.describes(host)),
             "docker_hub.registry must be a host name, with an optional port"
         );
+        ensure!(
+            self.describes(ImageReference::DOCKER_HUB) || self.url.host() != Self::default().url.host(),
+            "docker_hub.registry names another registry, whose login must not go to Docker Hub; set docker_hub.url too"
+        );
         Ok(())
     }
 }
@@ -71,14 +76,20 @@ impl Watch {
 
     pub fn repository(&self) -> Result<Repository, String> {
         if let Some(path) = self.repository.strip_prefix("oci:") {
-            let is_absolute = path.starts_with('/');
-            return is_absolute.then(|| Repository::Layout(path.into())).ok_or("its path must be absolute".to_owned());
+            return Ok(Repository::Layout(path.into()));
         }
         let image: ImageReference = self.repository.trim().parse()?;
         if image.version != Version::Tag("latest".to_owned()) || self.repository.ends_with(":latest") {
             return Err("name the repository alone, and its tags under `tags`".to_owned());
         }
         Ok(Repository::of(&Target::Image(image)).expect("an image has a repository"))
+    }
+
+    /// A layout's path counts from the configuration file's folder.
+    pub(super) fn anchor(&mut self, folder: &Path) {
+        if let Some(path) = self.repository.strip_prefix("oci:") {
+            self.repository = format!("oci:{}", folder.join(path).display());
+        }
     }
 
     pub fn platform(&self) -> Result<Option<Platform>, String> {

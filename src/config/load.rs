@@ -13,6 +13,7 @@ impl Config {
         let mut config = Self::parse(&text).with_context(|| path.display().to_string())?;
         let folder = std::path::absolute(path)?.with_file_name("");
         config.paths_mut().for_each(|path| *path = folder.join(&path));
+        config.watch.iter_mut().for_each(|watch| watch.anchor(&folder));
         Ok(config)
     }
 

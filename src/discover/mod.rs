@@ -100,10 +100,6 @@ impl Discovery {
                     pauses += 1;
                     tokio::time::sleep(wait).await;
                 }
-                // Others took the last pulls, which says nothing about what was asked for.
-                Err(ScanError::Upstream { .. }) if standing().has_no_pulls_left() => {
-                    return Err(standing().postponement(host).into());
-                }
                 outcome => return Ok(outcome?),
             }
         }

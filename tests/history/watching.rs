@@ -29,7 +29,7 @@ fn only_new_and_moved_tags_are_queued() {
 #[test]
 fn a_running_service_keeps_looking_at_a_layout_that_is_not_there_at_first() {
     let site = Site::new();
-    site.configure(&format!("[[watch]]\nrepository = \"oci:{}\"\ninterval_secs = 1\n", site.path("app").display()));
+    site.configure("[[watch]]\nrepository = \"oci:app\"\ninterval_secs = 1\n");
     let mut service = site.command(&["serve", "--roles", "worker"]).stderr(Stdio::piped()).spawn().unwrap();
     let mut log = BufReader::new(service.stderr.take().unwrap()).lines().map(Result::unwrap).take(30);
     let has_missed_it = log.any(|line| line.contains("cannot look for new tags"));
@@ -46,11 +46,11 @@ fn a_wrong_watch_or_hub_is_refused_before_anything_is_made() {
     for (table, cause) in [
         ("[[watch]]\nrepository = \"shop/app:v1\"", "repository alone"),
         ("[[watch]]\nrepository = \"shop/App\"", "lower-case"),
-        ("[[watch]]\nrepository = \"oci:app\"", "absolute"),
         ("[[watch]]\nrepository = \"app\"\ninterval_secs = 0", "interval_secs"),
         ("[[watch]]\nrepository = \"app\"\ntags = []", "tags is empty"),
         ("[docker_hub]\nurl = \"http://hub.invalid\"", "https://"),
         ("[docker_hub]\nregistry = \"https://hub.invalid\"", "host name"),
+        ("[docker_hub]\nregistry = \"localhost:5000\"", "set docker_hub.url too"),
     ] {
         let site = Site::new();
         site.configure(table);

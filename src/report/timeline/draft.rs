@@ -158,8 +158,9 @@ impl Version {
     /// Of several tags, the one that fared worst speaks for the image.
     fn describe(&mut self, mut report: Report, dossier: Option<&Dossier>) {
         report.gaps.retain(|gap| !gap.code.is_a_finished_answer());
-        let is_pending = report.later_job.is_some() && report.verdict.reasons.contains(&Code::ScanPending);
-        let complete = report.digest.is_some() && report.gaps.is_empty() && !is_pending;
+        let lacks_answers = report.verdict.reasons.contains(&Code::ScanPending);
+        let may_have_moved = lacks_answers && report.later_job.is_some();
+        let complete = report.digest.is_some() && report.gaps.is_empty() && !lacks_answers;
         let is_first = self.view.verdict.is_none();
         self.view.verdict = self.view.verdict.take().into_iter().chain([report.verdict]).max_by_key(|it| it.state);
         let Some((dossier, decision)) = dossier.and_then(|dossier| Some((dossier, dossier.job.decision()?))) else {
@@ -172,7 +173,7 @@ impl Version {
             report.gaps.iter().any(|gap| gap.scanners.is_empty() || gap.scanners.iter().any(|it| it == scanner))
         };
         let has_finished = |scanner: &&str| {
-            !is_pending
+            !may_have_moved
                 && dossier.has_answer_from(scanner)
                 && !has_gap(scanner)
                 && (*scanner != VULNS || !has_gap(INVENTORY))

@@ -81,10 +81,17 @@ impl Repository {
     ) -> Result<Response, ScanError> {
         let response =
             self.ask(method, &self.url(&format!("manifests/{version}")), MANIFEST_TYPES, "image", refused).await;
-        if self.limits.of(&self.image.host).allowance.is_some() {
+        let standing = self.limits.of(&self.image.host);
+        if standing.allowance.is_some() {
             self.receipts.start_keeping();
         }
-        response
+        match response {
+            // Others took the last pulls, which says nothing about this image.
+            Err(ScanError::Upstream { .. }) if standing.has_no_pulls_left() && !standing.pause().is_zero() => {
+                Err(standing.postponement(&self.image.host))
+            }
+            response => response,
+        }
     }
 }
 
