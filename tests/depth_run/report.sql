@@ -7,8 +7,8 @@ image AS (
     FROM experiment_images i JOIN experiment_picks p USING (image) GROUP BY i.image, job
 ),
 seen AS (
-    SELECT image, job, number, id, rank, height, min(rank) OVER (PARTITION BY id) AS first_rank
-    FROM image JOIN findings USING (job)
+    SELECT image, job, artifact, number, id, rank, height, min(rank) OVER (PARTITION BY id) AS first_rank
+    FROM image JOIN verdicts USING (job) JOIN findings USING (artifact)
 ),
 blob AS (
     SELECT rank, bytes, row_number() OVER (PARTITION BY r.input ORDER BY rank) = 1 AS is_read
@@ -39,7 +39,7 @@ credit AS (
 ),
 placed AS (
     SELECT DISTINCT job, id, layer_position AS from_base, height - layer_position + 1 AS from_top
-    FROM seen JOIN locations USING (job, number) WHERE layer IS NOT NULL
+    FROM seen JOIN locations USING (artifact, number) WHERE layer IS NOT NULL
 )
 SELECT jsonb_build_object(
     'totals', (SELECT counts FROM harvest WHERE kind = 'total'),
