@@ -1,6 +1,7 @@
 //! The service's own path, in the foreground, for one command's jobs only.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -77,13 +78,19 @@ async fn run_jobs(
 }
 
 fn observer(bar: ProgressBar) -> Observer {
+    let announced = Mutex::new(HashMap::new());
     Arc::new(move |event| match event {
         Event::Planned(bytes) => bar.inc_length(bytes),
         Event::Advanced(bytes) => bar.inc(bytes),
         // A registry may ask for minutes, which must not look like a hang.
         Event::Deferred { until, reason } => {
-            let seconds = until.since(Moment::now()).as_secs_f64().ceil();
-            bar.suspend(|| remark(&format!("{reason}; trying again in {seconds} s")));
+            // Many jobs may wait for one reason, which is told once for each wait.
+            let (mut announced, now) = (announced.lock().unwrap(), Moment::now());
+            if announced.get(reason).is_none_or(|end| *end <= now) {
+                announced.insert(reason.to_owned(), until);
+                let seconds = until.since(now).as_secs_f64().ceil();
+                bar.suspend(|| remark(&format!("{reason}; trying again in {seconds} s")));
+            }
         }
         Event::Landed { .. } | Event::Finished { .. } => {}
     })

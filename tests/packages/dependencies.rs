@@ -1,3 +1,8 @@
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use serde_json::json;
 
 use super::*;
@@ -108,6 +113,22 @@ fn one_summary_covers_them_all_and_the_second_time_fetches_no_archive() {
     let summary = site.scan(&["--deps", "package-lock.json"]).exits(1).json()["summary"].take();
     assert_eq!([&summary["denied"], &summary["allowed"], &summary["errors"]], [1, 20, 1]);
     assert_eq!(registries.downloads(), 21);
+}
+
+#[test]
+fn one_refusal_makes_all_packages_wait_but_not_forever() {
+    let names: Vec<_> = (0..8).map(|number| format!("part{number}")).collect();
+    let (site, registries) = site_with(names.iter().map(|name| Version::pypi(name, "1.0", &[])));
+    site.configure(&format!("worker = {{max_concurrent = 1, max_attempts = 2}}\n{}", registries.configuration()));
+    site.write("requirements.txt", names.iter().map(|name| format!("{name}==1.0\n")).collect::<String>());
+    let refusal = || (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")]).into_response();
+    let first_at = OnceLock::new();
+    registries.interfere(move |_| (first_at.get_or_init(Instant::now).elapsed().as_millis() < 900).then(refusal));
+    let arguments = ["--scanners", "secrets", "--deps", "requirements.txt"];
+    site.scan(&arguments).exits(0);
+    assert_eq!(registries.mock.requests().len(), 1 + 8 + registries.downloads());
+    registries.interfere(move |_| Some(refusal()));
+    assert_eq!(site.scan(&arguments).exits(3).json()["summary"]["quarantined"], 8);
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn a_projects_npmrc_sends_no_variable_to_a_host_that_only_it_names() {
     let (site, own) = (Site::new(), private(&format!("Bearer {PASSWORD}"), carts(&[])));
     let (variables, host) = ([("SECRET", PASSWORD)], own.mock.address);
     site.write(".npmrc", "registry=https://stranger.invalid\n//stranger.invalid/:_authToken=${SECRET}");
-    assert_mentions(scan(&site, "npm:cart", &variables).exits(2).stderr, "a variable's value to stranger.invalid");
+    assert_mentions(scan(&site, "npm:cart", &variables).exits(2).stderr, "a secret of yours to stranger.invalid");
     site.write(".npmrc", format!("registry=http://{host}/${{SECRET}}"));
     assert_mentions(scan(&site, "npm:cart", &variables).exits(2).stderr, "holds a variable");
     assert!(own.mock.requests().is_empty());
@@ -152,6 +152,19 @@ fn cargo_follows_source_replacement_and_sends_a_token_only_when_asked() {
     assert!(public.downloads() == 1 && public.mock.requests().iter().all(|it| it.header("authorization").is_none()));
     site.write(".cargo/config.toml", "[source]\ncrates-io.replace-with = 'vendored'\nvendored.directory = 'vendor'");
     assert_mentions(scan(&site, "cargo:cart", &[]).exits(2).stderr, "no sparse index for `vendored`");
+}
+
+#[test]
+fn a_projects_cargo_settings_cannot_lead_the_users_token_elsewhere() {
+    let (site, proxy) = (Site::new(), private(PASSWORD, carts(&[])));
+    let address = proxy.mock.url();
+    let variables = [("HTTP_PROXY", address.as_str()), ("CARGO_REGISTRIES_OWN_TOKEN", PASSWORD)];
+    let settings = "registries.own.index = 'sparse+http://crates.invalid/cargo/'";
+    site.write(".cargo/config.toml", settings);
+    assert_mentions(scan(&site, "cargo:own/cart", &variables).exits(2).stderr, "a secret of yours to crates.invalid");
+    assert!(proxy.mock.requests().iter().all(|request| request.header("authorization").is_none()));
+    site.write("home/.cargo/config.toml", settings);
+    scan(&site, "cargo:own/cart", &variables).exits(0);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod download;
 mod history;
 mod measures;
 mod npm;
+mod pauses;
 mod pypi;
 mod recent;
 mod setup;
@@ -26,12 +27,14 @@ use crate::host::DataDir;
 use crate::http::host_of;
 use crate::model::{Coordinate, History, Order, PackageKind, ScanError};
 use client::Client;
+use pauses::Pauses;
 use recent::Recent;
 
 pub struct Packages {
     config: Arc<Config>,
     data_dir: DataDir,
     client: Arc<Client>,
+    pauses: Pauses,
     defaults: Recent<PackageKind, Url>,
     cargo_indexes: Recent<Url, Arc<cargo::Index>>,
     next_cargo_api_call: Mutex<Instant>,
@@ -50,6 +53,7 @@ impl Packages {
     pub fn new(config: Arc<Config>, data_dir: DataDir) -> Self {
         Self {
             client: Arc::new(Client::new(config.worker.job_timeout())),
+            pauses: Pauses::default(),
             defaults: Recent::default(),
             cargo_indexes: Recent::default(),
             next_cargo_api_call: Mutex::new(Instant::now()),
@@ -64,7 +68,11 @@ impl Packages {
             wants_history: History::is_wanted_by(order, coordinate.kind),
             wants_time: self.config.policy(&order.target).min_age_secs > 0,
         };
-        let release = match coordinate.kind {
+        self.pauses.around(&order.registry, self.config.worker.job_timeout(), self.fetch(request)).await
+    }
+
+    async fn fetch(&self, request: Request) -> Result<Opened, ScanError> {
+        let release = match request.coordinate.kind {
             PackageKind::Npm => self.npm_release(request).await,
             PackageKind::PyPi => self.pypi_release(request).await,
             PackageKind::Cargo => self.cargo_release(request).await,

@@ -9,7 +9,8 @@ use url::Url;
 
 use super::defaults::output_of;
 use super::registry::plain_url;
-use super::{from_here_up, in_home, read_if_there, variable};
+use super::{from_here_up, in_home, only_the_project_names, read_if_there, variable};
+use crate::http::{host_of, is_loopback};
 use crate::model::ScanError;
 
 /// What cargo calls its default source.
@@ -30,6 +31,8 @@ pub enum CargoToken {
         registry: String,
         command: Vec<String>,
     },
+    /// Only a project, which may be a stranger's, says that the user's token is for this index.
+    Withheld,
 }
 
 impl CargoSetup {
@@ -69,11 +72,14 @@ impl CargoSetup {
     }
 
     /// Only a named registry has one. That of the default registry is for publishing, and is never read.
-    pub fn token_for(&self, index: &Url) -> Option<CargoToken> {
+    pub fn token_for(&self, index: &Url, is_configured: bool) -> Option<CargoToken> {
         self.names_of(index).find_map(|name| {
             let printed =
                 self.token_command(&name).map(|command| CargoToken::Printed { registry: name.clone(), command });
-            printed.or_else(|| self.text(["registries", &name, "token"]).map(CargoToken::Known))
+            let token = printed.or_else(|| self.text(["registries", &name, "token"]).map(CargoToken::Known))?;
+            let own_index = setting(&self.files[self.first_of_user..], &["registries", &name, "index"]);
+            let is_own = own_index.and_then(|it| plain_url(it.as_str()?)).as_ref() == Some(index);
+            Some(if is_own || is_configured || is_loopback(index) { token } else { CargoToken::Withheld })
         })
     }
 
@@ -127,6 +133,7 @@ impl CargoToken {
         let (registry, words) = match self {
             Self::Known(token) => return Ok(token),
             Self::Printed { registry, command } => (registry, command),
+            Self::Withheld => return Err(only_the_project_names(host_of(index), "~/.cargo/config.toml")),
         };
         let mut command = Command::new(words.first().map_or("", String::as_str));
         command.args(words.iter().skip(1)).env("CARGO_REGISTRY_NAME_OPT", &registry);

@@ -47,10 +47,7 @@ impl Packages {
         }
         let registry = Registry::at(&address, setup.logins(), "npm's registry")?;
         match setup.distrusted_hosts.iter().find(|host| *host == host_of(&registry.url)) {
-            Some(host) => Err(ScanError::Target(format!(
-                "the project's .npmrc would send a variable's value to {host}, which only it names; \
-                 if you trust that host, name it in ~/.npmrc or under [[registries]] in the configuration"
-            ))),
+            Some(host) => Err(only_the_project_names(host, "~/.npmrc")),
             None => Ok(registry),
         }
     }
@@ -81,7 +78,7 @@ impl Packages {
             None => setup.address_of(coordinate.registry.as_deref())?,
         };
         let registry = Registry::at(&self.or_default(PackageKind::Cargo, address).await?, Vec::new(), "cargo's index")?;
-        let token = setup.token_for(&registry.url);
+        let token = setup.token_for(&registry.url, self.configured(coordinate).is_some());
         Ok((registry, token))
     }
 }
@@ -112,6 +109,13 @@ pub fn cargo_registry_name(index: &str, config: &Config) -> Option<String> {
     let mut configured = config.registries.iter().filter(|it| it.kind.of_packages() == Some(PackageKind::Cargo));
     let configured = configured.find(|it| registry::plain_url(it.url.as_str()).as_ref() == Some(&index));
     configured.map(|registry| registry.name.clone()).or_else(|| CargoSetup::read().ok()?.name_of(&index))
+}
+
+fn only_the_project_names(host: &str, own_file: &str) -> ScanError {
+    ScanError::Target(format!(
+        "the project's settings would send a secret of yours to {host}, which only they name; \
+         if you trust that host, name it in {own_file} or under [[registries]] in the configuration"
+    ))
 }
 
 fn variable(name: &str) -> Option<String> {
