@@ -99,7 +99,7 @@ impl Sources {
             Target::Package(coordinate) => self.packages.open(coordinate, &job.order).await,
             Target::Path(path) => self.open_path(path.as_ref(), any).await,
             Target::Layout { path, image } => {
-                self.open_layout(path.as_ref(), Choice { image: image.as_deref(), ..any }).await
+                self.layout(path.as_ref()).await?.open(Choice { image: image.as_deref(), ..any }).await
             }
             Target::Engine(name) => self.open_file(engine::save(name, self.scratch_file()?).await?, name, any).await,
             Target::Stream { path, .. } => {
@@ -126,13 +126,6 @@ impl Sources {
             Some(layout) => layout.open(choice).await,
             None => Ok(Opened::of_one(blob::Stretch::of_whole(file)?.into_file(name).await?)),
         }
-    }
-
-    async fn open_layout(&self, path: &Path, choice: Choice<'_>) -> Result<Opened, ScanError> {
-        let folder =
-            if path.is_dir() { Some(Folder::unlisted(path)) } else { self.list_archive(&open_regular(path)?).await? };
-        let folder = folder.ok_or_else(|| ScanError::Target("not an OCI layout or a saved image".to_owned()))?;
-        Layout::read(folder)?.open(choice).await
     }
 
     fn scratch_file(&self) -> Result<File, ScanError> {
