@@ -118,7 +118,7 @@ fn scores(csv: &[u8]) -> Result<Entries> {
         let Score { cve, epss, percentile } = score?;
         ensure!([epss, percentile].iter().all(|it| (0.0..=1.0).contains(it)), "{} is not from 0 to 1", one_line(&cve));
         let [probability, percentile] = [epss, percentile].map(|share| (share * Epss::WHOLE).round() as u32);
-        Ok((cve.to_ascii_uppercase(), Exploitation { kev: None, epss: Some(Epss { probability, percentile }) }))
+        Ok((cve.trim().to_ascii_uppercase(), Exploitation { kev: None, epss: Some(Epss { probability, percentile }) }))
     };
     csv::ReaderBuilder::new().comment(Some(b'#')).from_reader(csv).into_deserialize().map(entry).collect()
 }

@@ -90,8 +90,17 @@ pub fn named_by(policy: &Policy) -> Vec<String> {
     completed(names)
 }
 
+/// A name that is not one of ours is an outside tool's, which may find vulnerabilities too.
+fn lacks_something_to_enrich(names: &[String]) -> bool {
+    let finds_some = |name: &String| [VULNS, "osv", "socket"].contains(&name.as_str()) || !all_names().contains(name);
+    names.iter().any(|name| ENRICHERS.contains(&name.as_str())) && !names.iter().any(finds_some)
+}
+
 /// Sorted, and with the scanners that these depend on.
 pub fn completed(mut names: Vec<String>) -> Vec<String> {
+    if lacks_something_to_enrich(&names) {
+        names.push(VULNS.to_owned());
+    }
     for (scanner, needed) in [(VULNS, INVENTORY), (KEYCHECK, SECRETS)] {
         if names.iter().any(|name| name == scanner) {
             names.push(needed.to_owned());
