@@ -38,7 +38,7 @@ impl Dossier {
     ///
     /// A package that the inventory never saw under that name is not taken to be deleted.
     pub(super) fn drop_findings_of_deleted_packages(&mut self, subject: &Subject) {
-        let first_of_a_part = self.rows.partition_point(|row| row.invocation.key.input.is_none());
+        let first_of_a_part = self.rows.partition_point(|row| row.invocation.key.part().is_none());
         let (of_target, of_parts) = self.rows.split_at_mut(first_of_a_part);
         if of_target.is_empty() || subject.parts.iter().all(|part| part.position.is_none()) {
             return;
@@ -52,7 +52,7 @@ impl Dossier {
         }
         for row in of_target {
             // These spell a package as the inventory does, and were asked under each distribution that the image had.
-            let is_exact = network::wants_packages(&row.invocation.key.scanner);
+            let is_exact = network::wants_packages(&row.invocation.key.scanner) || row.invocation.key.input.is_some();
             let is_left = |it: &PackageName| {
                 if is_exact { purls.contains(&it.purl) } else { !deleted.contains(&(&it.name, &it.version)) }
             };
