@@ -27,6 +27,12 @@ const SYSTEM: &[&str] = &[
     "/usr/local/lib",
     "/etc/ld.so.cache",
     "/dev/urandom",
+    // Neither GuardDog nor Node.js starts without the public part of OpenSSL's set-up.
+    "/etc/ssl/openssl.cnf",
+    "/etc/pki/tls/openssl.cnf",
+    "/etc/crypto-policies",
+    "/etc/ssl/certs",
+    "/etc/pki/ca-trust/extracted",
 ];
 
 /// None of them changes a file's owner, mode or times, which Landlock does not govern, or leaves the process group.

@@ -2,7 +2,7 @@
 //!
 //! The program and all that it starts stay in the warden's process group, so one signal ends them all.
 
-use std::fs::OpenOptions;
+use std::fs::{self, OpenOptions};
 use std::os::unix::process::{ExitStatusExt, parent_id};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
@@ -10,13 +10,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, killpg};
-use nix::unistd::getpgrp;
+use nix::unistd::{Pid, getpgid, getpgrp};
+use procfs_core::FromRead;
+use procfs_core::process::Status;
 use serde::{Deserialize, Serialize};
 
 use super::{Cage, Child, Confinement, Task, confine};
 use crate::model::MIB;
 
-const ROUND: Duration = Duration::from_millis(50);
+const ROUND: Duration = Duration::from_millis(100);
 const LARGEST_OUTPUT_MB: u64 = 128;
 
 #[derive(Serialize, Deserialize)]
@@ -28,6 +30,8 @@ pub struct Warden {
     /// Where the program starts, and keeps its temporary files.
     pub home: String,
     pub largest_home_mb: u64,
+    /// For all its processes together. The kernel holds each one to it, but not their sum.
+    pub most_memory_mb: u64,
     /// The files that its standard output and standard error are added to.
     pub output: String,
     pub log: String,
@@ -80,6 +84,9 @@ impl Warden {
             if let Ok(status) = status {
                 return Ok(status?);
             }
+            if kibibytes_of_the_group() > self.most_memory_mb << 10 {
+                bail!("took more than {} MiB of memory (worker.sandbox.memory_limit_mb)", self.most_memory_mb);
+            }
         }
     }
 }
@@ -87,6 +94,15 @@ impl Warden {
 fn bytes_in(path: &str) -> u64 {
     let entries = walkdir::WalkDir::new(path).into_iter().flatten();
     entries.filter_map(|entry| entry.metadata().ok()).fold(0, |sum, metadata| sum.saturating_add(metadata.len()))
+}
+
+/// Mapped files do not count, since the kernel can drop their pages.
+fn kibibytes_of_the_group() -> u64 {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw));
+    let ours = processes.filter(|process| getpgid(Some(*process)) == Ok(getpgrp()));
+    let statuses = ours.filter_map(|process| Status::from_file(format!("/proc/{process}/status")).ok());
+    statuses.flat_map(|status| [status.rssanon, status.rssshmem]).flatten().sum()
 }
 
 fn exit_code(status: ExitStatus) -> Result<i32> {

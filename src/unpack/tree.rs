@@ -13,12 +13,14 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::budget::Fault;
-use super::{EntryKind, Format, Place};
+use super::{EntryKind, Format, Place, read_up_to};
 use crate::model::{FilePath, MIB, Role};
 
 /// What a file or folder takes on disk at the least.
 const BLOCK_ON_DISK: u64 = 4096;
 const LONGEST_NAME: usize = 200;
+/// How scripts and the programs of Linux, Windows and macOS start.
+const PROGRAMS: [&[u8]; 5] = [b"#!", b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
 
 /// Where a tree goes and what it may hold. An image's layers are stacked by using one plan for each in turn.
 #[derive(Clone, Serialize, Deserialize)]
@@ -152,11 +154,14 @@ impl Tree {
     }
 
     fn write(&mut self, place: &Place, path: &Path, content: &mut dyn Read) -> io::Result<()> {
+        let head = read_up_to(content, 4);
         // Trivy looks into a program only if it is executable. The cage lets nothing here be run.
-        let create = |path: &Path| OpenOptions::new().write(true).create_new(true).mode(0o700).open(path);
+        let mode = if PROGRAMS.iter().any(|magic| head.starts_with(magic)) { 0o700 } else { 0o600 };
+        let create = |path: &Path| OpenOptions::new().write(true).create_new(true).mode(mode).open(path);
         let mut file = BufWriter::with_capacity(super::window::BLOCK, self.make(place, path, create)?);
-        let room = (self.plan.largest_mb * MIB).saturating_sub(self.used_bytes);
-        let length = io::copy(&mut content.take(room + 1), &mut file)?;
+        // Its first block is paid for.
+        let room = BLOCK_ON_DISK + self.plan.largest_mb * MIB - self.used_bytes;
+        let length = io::copy(&mut head.as_slice().chain(content).take(room + 1), &mut file)?;
         file.flush()?;
         self.charge(length.saturating_sub(BLOCK_ON_DISK))
     }

@@ -1,7 +1,8 @@
 use std::fs;
-use std::process::Stdio;
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Stdio};
 
-use super::{AS_NDJSON, configure, install, scan, site_with, sorted, wait_until, workspaces};
+use super::{AS_NDJSON, BUDGET, configure, install, install_as, scan, site_with, sorted, wait_until, workspaces};
 use crate::support::mock::Mock;
 use crate::support::site::{Ran, Site};
 
@@ -31,6 +32,21 @@ fn a_tool_sees_the_tree_and_its_own_files_and_nothing_else() {
     let report = Ran::of(command.env("CANARY", "1")).exits(1).report();
     assert_eq!(sorted(&report["findings"], "/rule"), ["reads-its-rules", "reads-the-tree", "writes-at-home"]);
     assert_eq!(workspaces(&site), 0);
+}
+
+#[test]
+fn a_python_environment_in_a_private_home_is_all_that_its_tool_sees_of_that_home() {
+    let site = Site::new();
+    let (environment, private) = (site.path("home/venv"), site.write("home/private", "x"));
+    Ran::of(Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(&environment)).exits(0);
+    fs::set_permissions(site.path("home"), fs::Permissions::from_mode(0o700)).unwrap();
+    let script = format!(
+        "#!{}/bin/python\nimport json\ntry: open({private:?})\nexcept PermissionError: print(json.dumps({{'rule': 'shut'}}))",
+        environment.display()
+    );
+    install_as(&site, "home/venv/bin/checker", &script);
+    site.configure(&format!("{BUDGET}[scanners.tool]\ncommand = 'home/venv/bin/checker'\n{AS_NDJSON}"));
+    assert_eq!(sorted(&scan(&site, "home/private").exits(1).report()["findings"], "/rule"), ["shut"]);
 }
 
 #[test]

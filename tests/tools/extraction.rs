@@ -107,6 +107,7 @@ fn layers_are_shown_apart_or_stacked() {
         ("emptied/.wh..wh..opq", ""),
         (".wh.gone", ""),
         ("changed", "two"),
+        ("folder/", ""),
         ("folder/in", "in"),
     ];
     write_layout(&site, "image", &[base, tgz(&top)]);

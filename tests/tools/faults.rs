@@ -23,6 +23,7 @@ fn a_tool_that_fails_never_gives_a_clean_verdict() {
         ("yes", AS_NDJSON, "printed more than 128 MiB"),
         ("yes | head -c 2000000 > $TMPDIR/file", &small, "wrote more than 1 MiB"),
         ("dd if=/dev/urandom of=/dev/null bs=100M count=1", &small, "memory exhausted"),
+        ("for _ in 1 2; do dd if=/dev/urandom bs=40M count=1 | sleep 30 & done; wait", &small, "took more than 64 MiB"),
     ] {
         let site = site_with(script, settings);
         let report = scan(&site, "note.txt").exits(3).report();

@@ -10,7 +10,7 @@ mod reuse;
 mod trivy;
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -29,10 +29,12 @@ say() { printf '{"rule": "%s", "path": "%s"}\n' "$1" "$2"; }
 const AS_NDJSON: &str = "format = 'ndjson'\nfields = { rule = '/rule', path = '/path' }\n";
 
 fn install(site: &Site, name: &str, script: &str) {
-    let source = site.write("script.txt", [PRELUDE, script].concat());
-    fs::set_permissions(&source, fs::Permissions::from_mode(0o755)).unwrap();
-    // A file that this process writes cannot be run while another test's fork still holds it open.
-    Ran::of(std::process::Command::new("install").arg("-D").arg(source).arg(site.path("tools").join(name))).exits(0);
+    install_as(site, &format!("tools/{name}"), &[PRELUDE, script].concat());
+}
+
+/// A file that this process writes cannot be run while another test's fork still holds it open.
+fn install_as(site: &Site, path: &str, program: &str) {
+    Ran::of(Command::new("install").arg("-D").arg(site.write("program.txt", program)).arg(site.path(path))).exits(0);
 }
 
 /// A site whose scanner `tool` is this script. `settings` go on from its table.

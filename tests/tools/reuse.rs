@@ -46,7 +46,7 @@ fn a_running_service_follows_new_rules() {
 #[test]
 fn a_shared_layer_is_shown_once() {
     let (site, base) = (site_with("", AS_NDJSON), tgz(&[("base", "base")]));
-    write_layout(&site, "one", &[base.clone()]);
+    write_layout(&site, "one", std::slice::from_ref(&base));
     write_layout(&site, "two", &[base, tgz(&[("top", "top")])]);
     assert_eq!(sources(&site, "one"), ["ran", "ran"]);
     assert_eq!(sources(&site, "two"), ["ran", "ran", "reused"]);

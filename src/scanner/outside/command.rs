@@ -83,6 +83,7 @@ impl Outsider {
             },
             home: workspace.home(),
             largest_home_mb: limits.max_extracted_mb,
+            most_memory_mb: limits.memory_limit_mb,
             output: workspace.output(),
             log: workspace.log(),
             parent: std::process::id(),

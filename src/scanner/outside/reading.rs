@@ -98,11 +98,14 @@ impl Reader<'_> {
         let mut title = claim.title.clone();
         let (code, advice, package, detail) = match &claim.what {
             What::Sighting { code, message, matched } => {
+                let shows = file.masked(&message.replace(&self.task.plan.root(), ""), claim.line, LONGEST_TEXT);
+                let excerpt = file.excerpt(claim.line, matched, *code == Code::SecretExposed);
                 let evidence = Quote {
-                    path: quote(&place.path.to_string()),
-                    line: claim.line,
-                    shows: file.masked(&message.replace(&self.task.plan.root(), ""), claim.line, LONGEST_TEXT),
-                    text: file.excerpt(claim.line, matched, *code == Code::SecretExposed),
+                    path: if place.path.is_input_itself() { ".".to_owned() } else { quote(&place.path.to_string()) },
+                    line: claim.line.max(1),
+                    // The finding's id rests on it, so it must not be the same for all that name no file.
+                    text: if excerpt.is_empty() { shows.clone() } else { excerpt },
+                    shows,
                 };
                 title = file.masked(&title, claim.line, LONGEST_TEXT);
                 let advice = format!("Check what {name} reports here, and waive it if it is harmless.");
@@ -151,5 +154,6 @@ pub(super) fn last_words(log: &str, matcher: &Matcher) -> String {
     let is_the_cause =
         |line: &&str| line.starts_with("fatal error") || line.contains("FATAL") || line.contains("panic");
     let line = lines.clone().find(is_the_cause).or_else(|| lines.next_back());
-    line.map(|line| format!(": {}", matcher.quote_command(line, 2 * LONGEST_TEXT))).unwrap_or_default()
+    line.map(|line| format!(": {}", matcher.quote_command(line, 2 * LONGEST_TEXT).replace('\t', " ")))
+        .unwrap_or_default()
 }

@@ -105,7 +105,7 @@ impl<'a> SourceFile<'a> {
                 masked = masked.replace(word, HIDDEN);
             }
         }
-        self.matcher.quote_command(&masked, longest)
+        self.matcher.quote_command(&masked, longest).replace('\n', " ")
     }
 
     /// A secret that our own rules know gets their identity and exact place, so that both scanners give one finding.

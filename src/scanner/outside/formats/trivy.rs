@@ -50,8 +50,8 @@ struct Listed {
     locations: Vec<Lines>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 struct Lines {
     start_line: u64,
 }
