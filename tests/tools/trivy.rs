@@ -75,6 +75,15 @@ fn an_answer_is_reused_until_the_database_changes() {
 }
 
 #[test]
+fn a_flaw_that_is_known_to_be_exploited_is_critical() {
+    let site = site_with("");
+    site.write("kev.json", json!({"vulnerabilities": [{"cveID": OF_PAD, "dateAdded": "2026-02-03"}]}).to_string());
+    site.run(&["advisories", "import", "kev.json"]).exits(0);
+    let finding = site.scan(&["--scanners", "trivy,kev", "pad.tgz"]).exits(1).report()["findings"][0].take();
+    assert_eq!([&finding["severity"], &finding["kev"]["added_on"]], ["critical", "2026-02-03"]);
+}
+
+#[test]
 fn lock_files_are_read_and_ignore_files_are_not() {
     let site = site_with("");
     site.write("project/package-lock.json", LOCK);

@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 pub use edition::Edition;
 pub use extraction::Extraction;
+pub use installation::Installation;
 pub use reading::Reading;
 pub use session::Session;
 pub use workspace::Workspaces;
