@@ -33,6 +33,7 @@ use crate::scanner::inventory::ListDependencies;
 use crate::scanner::keycheck::Reread;
 use crate::scanner::outside::{Extraction, Reading};
 use crate::source::Index;
+use crate::store::Damage;
 use arguments::{Arguments, Command};
 use setup::Setup;
 
@@ -56,13 +57,16 @@ pub fn main() -> ExitCode {
         Some(Warden::NAME) => sandbox::serve::<Warden>(),
         Some(Reading::NAME) => sandbox::serve::<Reading>(),
         Some(Probe::NAME) => sandbox::serve::<Probe>(),
-        _ => {
-            ExitCode::from(run(Arguments::parse()).unwrap_or_else(|error| output::complain(&format!("{error:#}"))) as u8)
-        }
+        _ => ExitCode::from(
+            run(Arguments::parse())
+                .map_err(Damage::recognise)
+                .unwrap_or_else(|error| output::complain(&format!("{error:#}"))) as u8,
+        ),
     }
 }
 
 fn run(Arguments { command, common }: Arguments) -> Result<Exit> {
+    Damage::on_panic(|damage| std::process::exit(output::complain(&damage.to_string()) as i32));
     let setup = Setup::new(common, &command)?;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(crate::host::cores().min(4)).enable_all().build()?;

@@ -1,5 +1,7 @@
 //! The redb file, which decides everything. All processes on a data directory open it side by side.
 
+mod copy;
+mod damage;
 mod key;
 pub mod outbox;
 mod packed;
@@ -15,6 +17,7 @@ use std::sync::{Arc, RwLock};
 use anyhow::{Context, Result, bail, ensure};
 use redb::{Builder, CompactionError, CompactionMode, ConcurrencyMode, Database, ReadableDatabase};
 
+pub use damage::Damage;
 pub use key::{Key, Span};
 pub use packed::Packed;
 pub use transaction::{Reader, Snapshot, Table, Transaction};
@@ -69,7 +72,14 @@ impl Store {
     pub fn open(data_dir: &DataDir) -> Result<Self> {
         data_dir.create()?;
         let path = data_dir.database();
-        let database = DataFile::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        // Opening for writing changes the file. Any other trouble with this look may be a race, so it is left to that.
+        if let Err(error) = Viewer::open(data_dir, Checksums::Trust)
+            && error.is::<Foreign>()
+        {
+            return Err(error);
+        }
+        let database = DataFile::open(&path).map_err(Damage::recognise);
+        let database = database.with_context(|| format!("cannot open {}", path.display()))?;
         let file = Arc::new(DataFile { path, database: database.into() });
         Ok(Self { writer: Writer::start(file.clone())?, file })
     }
@@ -98,8 +108,17 @@ impl Store {
     }
 }
 
+/// A file that is whole, and that this release must leave alone.
+#[derive(Debug, thiserror::Error)]
+enum Foreign {
+    #[error("it is not a Tidewaiter data file")]
+    Program,
+    #[error("it has format {0}, and this Tidewaiter knows format {FORMAT_VERSION}; upgrade Tidewaiter")]
+    Format(u32),
+}
+
 fn check_format(snapshot: &Snapshot) -> Result<()> {
-    ensure!(has_known_format(snapshot)? || snapshot.is_blank()?, "it is not a Tidewaiter data file");
+    ensure!(has_known_format(snapshot)? || snapshot.is_blank()?, Foreign::Program);
     Ok(())
 }
 
@@ -108,8 +127,6 @@ pub fn has_known_format(data: &impl Reader) -> Result<bool> {
     match data.get(FORMAT, &())? {
         None => Ok(false),
         Some(FORMAT_VERSION) => Ok(true),
-        Some(version) => {
-            bail!("it has format {version}, and this Tidewaiter knows format {FORMAT_VERSION}; upgrade Tidewaiter")
-        }
+        Some(version) => bail!(Foreign::Format(version)),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use redb::{
     ReadOnlyTable, ReadTransaction, ReadableTable, ReadableTableMetadata, TableDefinition, TableError, WriteTransaction,
 };
@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::outbox::{LINK, Touched, is_mirrored};
-use super::{Key, Packed, Span};
+use super::{Damage, Key, Packed, Span};
 use crate::model::codec;
 
 pub(super) type Bytes = &'static [u8];
@@ -44,7 +44,7 @@ impl<K, V> Table<K, V> {
     where
         V: DeserializeOwned,
     {
-        codec::decode(bytes).with_context(|| format!("a row of the table `{}` is damaged", self.name))
+        Ok(codec::decode(bytes).map_err(|_| Damage(format!("a row of the table `{}` cannot be read", self.name)))?)
     }
 }
 
@@ -59,7 +59,7 @@ pub trait Reader {
 
     /// For a row that another row refers to.
     fn require<K: Key, V: DeserializeOwned>(&self, table: Table<K, V>, key: &K) -> Result<V> {
-        self.get(table, key)?.with_context(|| format!("a row of the table `{}` is missing", table.name))
+        Ok(self.get(table, key)?.ok_or_else(|| Damage(format!("a row of the table `{}` is missing", table.name)))?)
     }
 
     fn contains<K: Key, V>(&self, table: Table<K, V>, key: &K) -> Result<bool> {

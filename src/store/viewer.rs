@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use redb::backends::{FileBackend, InMemoryBackend};
 use redb::{Builder, DatabaseError, ReadableDatabase};
 
-use super::{Snapshot, builder, check_format};
+use super::{Damage, Snapshot, builder, check_format};
 use crate::host::DataDir;
 
 pub struct Viewer {
@@ -27,7 +27,9 @@ impl Viewer {
     /// A data directory that was never used reads as empty.
     pub fn open(data_dir: &DataDir, checksums: Checksums) -> Result<Self> {
         let path = data_dir.database();
-        Self::open_file(&path, checksums).with_context(|| format!("cannot open {}", path.display()))
+        Self::open_file(&path, checksums)
+            .map_err(Damage::recognise)
+            .with_context(|| format!("cannot open {}", path.display()))
     }
 
     fn open_file(path: &Path, checksums: Checksums) -> Result<Self> {

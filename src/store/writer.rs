@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::oneshot;
 
-use super::{DataFile, Transaction};
+use super::{Damage, DataFile, Transaction};
 
 const MOST_CHANGES_IN_A_COMMIT: usize = 256;
 
@@ -37,7 +37,10 @@ impl Writer {
                     }
                     transaction.commit()
                 })();
-                let outcome = outcome.inspect_err(|_| file.reopen()).map_err(|error| format!("{error:#}"));
+                let outcome = outcome
+                    .inspect_err(|_| file.reopen())
+                    .map_err(Damage::recognise)
+                    .map_err(|error| format!("{error:#}"));
                 // A caller that has gone away needs no answer.
                 callers.into_iter().for_each(|caller| drop(caller.send(outcome.clone())));
             }

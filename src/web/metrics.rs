@@ -13,6 +13,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use super::{ApiError, Shared};
+use crate::advisory::{Advisories, Feed};
 use crate::config::Config;
 use crate::model::{Lane, Outcome, Source};
 use crate::report::status::StatusView;
@@ -100,7 +101,7 @@ impl Metrics {
         registry
     }
 
-    fn with_gauges(&self, status: &StatusView) -> Registry {
+    fn with_gauges(&self, status: &StatusView, advisories: &Advisories) -> Registry {
         let mut registry = self.registry();
         let mut gauge = |name: &str, help: &str, values: Vec<(Labels, f64)>| {
             let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
@@ -125,6 +126,10 @@ impl Metrics {
             "Current verdicts",
             status.verdicts.iter().map(|(state, count)| (labels!(state = state), *count as f64)).collect(),
         );
+        let age = |feed: &'static Feed| {
+            Some((labels!(feed = feed.name), status.at.since(advisories.state(feed).updated_at?).as_secs_f64()))
+        };
+        gauge("advisories_age_seconds", "Time since a feed was last up to date", Feed::all().filter_map(age).collect());
         let undelivered = ConstGauge::new(status.undelivered_webhooks);
         registry.register("webhooks_undelivered", "Webhook calls still to be delivered", undelivered);
         registry.register("jobs_held", "Open jobs that an experiment holds back", ConstGauge::new(status.held_jobs));
@@ -149,5 +154,6 @@ pub(super) fn respond(registry: &Registry) -> impl IntoResponse + use<> {
 }
 
 pub async fn page(State(service): Shared) -> Result<impl IntoResponse, ApiError> {
-    Ok(respond(&service.metrics.with_gauges(&service.status()?)))
+    let advisories = Advisories::open(service.ledger.data_dir());
+    Ok(respond(&service.metrics.with_gauges(&service.status()?, &advisories)))
 }

@@ -94,3 +94,15 @@ async fn the_schema_is_made_once_and_a_newer_one_is_refused() {
         assert_refused(site.run(command), "upgrade Tidewaiter");
     }
 }
+
+#[test]
+fn doctor_tells_how_the_database_stands_and_changes_nothing() {
+    let postgres = Postgres::start();
+    let (site, other) = (mirrored_site(&postgres), mirrored_site(&postgres));
+    assert!(site.run(&["doctor"]).exits(0).stdout.contains("is empty, and ready"));
+    assert!(postgres.query("SELECT FROM pg_tables WHERE schemaname = 'public'").is_empty());
+    drain(&site);
+    assert!(site.run(&["doctor"]).exits(0).stdout.contains("was last written at"));
+    assert!(other.run(&["doctor"]).exits(1).stdout.contains("the mirror of another data directory"));
+    assert!(!other.data_dir().exists());
+}

@@ -6,6 +6,7 @@ mod cache;
 mod commands;
 mod configuration;
 mod contract;
+mod data_file;
 mod fleet;
 pub mod harness;
 mod notifications;
