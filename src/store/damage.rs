@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use redb::{CommitError, DatabaseError, StorageError, TableError, TransactionError};
+use redb::{CommitError, CompactionError, DatabaseError, StorageError, TableError, TransactionError};
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -19,6 +19,8 @@ fn storage_error_in(error: &anyhow::Error) -> Option<&StorageError> {
     } else if let Some(TableError::Storage(cause)) = error.downcast_ref() {
         Some(cause)
     } else if let Some(CommitError::Storage(cause)) = error.downcast_ref() {
+        Some(cause)
+    } else if let Some(CompactionError::Storage(cause)) = error.downcast_ref() {
         Some(cause)
     } else {
         error.downcast_ref()

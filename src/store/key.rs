@@ -69,6 +69,7 @@ pub struct Span {
     start: Option<Vec<u8>>,
     end: Option<Vec<u8>>,
     pub(super) is_backwards: bool,
+    pub(super) skipped: usize,
 }
 
 /// The least bytes that sort after all that starts with `prefix`, if there are any.
@@ -85,7 +86,7 @@ impl Span {
     }
 
     pub fn under(prefix: &impl Key) -> Self {
-        Self { start: Some(prefix.bytes()), end: past(prefix), is_backwards: false }
+        Self { start: Some(prefix.bytes()), end: past(prefix), is_backwards: false, skipped: 0 }
     }
 
     /// Leaves out the keys up to and including those that start with `prefix`.
@@ -100,6 +101,11 @@ impl Span {
 
     pub fn backwards(self) -> Self {
         Self { is_backwards: true, ..self }
+    }
+
+    /// Has `each` and `list` leave out its first rows, without decoding them.
+    pub fn skipping(self, skipped: usize) -> Self {
+        Self { skipped, ..self }
     }
 
     /// None if no key can be in it.

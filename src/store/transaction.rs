@@ -75,7 +75,9 @@ pub trait Reader {
     ) -> Result<()> {
         let (Some(rows), Some(bounds)) = (self.open(table)?, span.bounds()) else { return Ok(()) };
         let mut range = rows.range(bounds)?;
-        while let Some(row) = if span.is_backwards { range.next_back() } else { range.next() } {
+        let mut rows = std::iter::from_fn(|| if span.is_backwards { range.next_back() } else { range.next() });
+        rows.by_ref().take(span.skipped).try_for_each(|row| row.map(drop))?;
+        for row in rows {
             if visit(table.decode(row?.1.value())?)?.is_break() {
                 break;
             }
