@@ -135,9 +135,10 @@ impl Finding {
     }
 }
 
-/// A distribution's record about one CVE has it in its id, as in `DEBIAN-CVE-2024-3094`.
+/// A distribution's record or a tool's rule may have one in its id: `DEBIAN-CVE-2024-3094`, `CVE-2024-3094-xz`.
 pub fn cve_in(id: &str) -> Option<&str> {
-    Some(&id[id.find("CVE-")?..])
+    let rest = &id[id.find("CVE-")?..];
+    Some(rest.match_indices('-').nth(2).map_or(rest, |(end, _)| &rest[..end]))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::ledger::Dossier;
 use crate::model::{
     Code, Detail, Digest, Epss, Exploitation, FilePath, Finding, Identity, Installed, Kev, KeyCheck, Location, Outline,
-    PackageName, Part, Position, Quote, Role, Severity, State, Subject, Waiver, Wrapping,
+    PackageName, Part, Position, Quote, Role, Severity, State, Subject, Vulnerability, Waiver, Wrapping,
 };
 use crate::policy::final_image::{self, Sighting};
 use crate::policy::verdict::state_of_finding;
@@ -59,6 +59,8 @@ pub enum DetailView {
         kev: Option<Kev>,
         #[serde(skip_serializing_if = "Option::is_none")]
         epss: Option<EpssView>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        evidence: Vec<Quote>,
     },
     Behaviour {
         evidence: Vec<Quote>,
@@ -259,7 +261,13 @@ impl FindingView {
 
 impl DetailView {
     pub fn with(mut self, exploitation: Exploitation) -> Self {
-        if let Self::Vulnerability { kev, epss, .. } = &mut self {
+        let quoted = self.evidence().to_vec();
+        // An outside tool may name a CVE and quote a place, but no package.
+        if matches!(self, Self::Behaviour { .. }) && exploitation != Exploitation::default() {
+            self = Self::of(&Detail::Vulnerability(Vulnerability { is_rated: true, ..Vulnerability::default() }));
+        }
+        if let Self::Vulnerability { kev, epss, evidence, .. } = &mut self {
+            *evidence = quoted;
             *kev = exploitation.kev;
             *epss = exploitation.epss.map(|Epss { probability, percentile }| EpssView {
                 probability: f64::from(probability) / Epss::WHOLE,
@@ -267,6 +275,13 @@ impl DetailView {
             });
         }
         self
+    }
+
+    pub fn evidence(&self) -> &[Quote] {
+        match self {
+            Self::Behaviour { evidence } | Self::Vulnerability { evidence, .. } => evidence,
+            _ => &[],
+        }
     }
 
     /// A CVE's id, where it has one.
@@ -294,6 +309,7 @@ impl DetailView {
                 rated: vulnerability.is_rated,
                 kev: None,
                 epss: None,
+                evidence: Vec::new(),
             },
             Detail::Behaviour(evidence) => Self::Behaviour { evidence },
             Detail::Licence(license) => Self::Licence { license },

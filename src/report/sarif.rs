@@ -115,11 +115,9 @@ fn message(report: &Report, finding: &FindingView, location: Option<&LocationVie
         DetailView::Vulnerability { aliases, .. } if !aliases.is_empty() => {
             sentences.push(format!("Also known as {}", aliases.join(", ")));
         }
-        DetailView::Behaviour { evidence } => {
-            sentences.extend(evidence.iter().map(|quote| format!("{}:{} {}", quote.path, quote.line, quote.shows)));
-        }
         _ => {}
     }
+    sentences.extend(finding.detail.evidence().iter().map(|it| format!("{}:{} {}", it.path, it.line, it.shows)));
     sentences.extend(finding.threats().iter().map(|threat| format!("Threat: {threat}")));
     let layer = location.and_then(|location| location.layer).map(|layer| format!(", layer {}", layer.position.0));
     let path = location.map(|location| format!(", at {}", location.path));

@@ -36,11 +36,9 @@ impl Report {
         writeln!(formatter, "  {FAINT}{} {}{FAINT:#}", Plain(&finding.rule), finding.id)?;
         finding.package.iter().try_for_each(|package| writeln!(formatter, "    in {}", Named(package)))?;
         self.locations(formatter, &finding.locations, MOST_PLACES)?;
-        if let DetailView::Behaviour { evidence } = &finding.detail {
-            for quote in evidence {
-                writeln!(formatter, "    {}:{} {}:", Plain(&quote.path), quote.line, Plain(&quote.shows))?;
-                writeln!(formatter, "       {FAINT}|{FAINT:#} {}", Plain(&quote.text))?;
-            }
+        for quote in finding.detail.evidence() {
+            writeln!(formatter, "    {}:{} {}:", Plain(&quote.path), quote.line, Plain(&quote.shows))?;
+            writeln!(formatter, "       {FAINT}|{FAINT:#} {}", Plain(&quote.text))?;
         }
         finding.threats().iter().try_for_each(|threat| writeln!(formatter, "    {}", Plain(threat)))?;
         finding.key_check.iter().try_for_each(|check| key_check(formatter, check))?;
