@@ -111,6 +111,14 @@ impl Books<'_> {
         for row in earlier.into_iter().filter(|row| is_about(row, subject)) {
             let mine =
                 own.iter().find(|mine| (&mine.key.scanner, mine.key.part()) == (&row.key.scanner, row.key.part()));
+            // An outside tool may have been switched between single layers and the whole image.
+            let supersedes = |other: &Invocation| {
+                (&other.key.scanner, other.outcome) == (&row.key.scanner, Outcome::Ok)
+                    && other.key.part().is_some() != row.key.part().is_some()
+            };
+            if mine.is_none() && own.iter().any(supersedes) {
+                continue;
+            }
             // A directory may have changed since, and has no digest to tell.
             let is_wanted = mine.is_none_or(|mine| {
                 mine.outcome != Outcome::Ok && row.outcome == Outcome::Ok && subject.digest.is_some()
