@@ -20,6 +20,7 @@ use crate::fleet::{Dispatcher, FleetQueue, Home, Membership, outfit_of};
 use crate::ledger::Ledger;
 use crate::postgres::Database;
 use crate::relay::Mirror;
+use crate::scanner::outside::Installation;
 use crate::web::{self, Access, Metrics, WorkerPages};
 use crate::worker::{Until, Worker};
 
@@ -52,7 +53,7 @@ pub async fn work(setup: &Setup, arguments: &Arguments) -> Result<Exit> {
 
     let metrics = Arc::new(Metrics::new(&setup.scanners));
     let equipment = equip(setup, &pool, identity_key, &metrics).await?;
-    let outfit = outfit_of(config, &setup.scanners, &equipment.identity_key);
+    let outfit = outfit_of(config, &scanners_at_hand(setup), &equipment.identity_key);
     let membership = Arc::new(Membership::new(&database, outfit, config));
     tokio::select! {
         outcome = join(&database, &membership) => outcome?,
@@ -80,6 +81,16 @@ pub async fn work(setup: &Setup, arguments: &Arguments) -> Result<Exit> {
     join_all(server).await;
     tracing::info!("stopped");
     Ok(Exit::Fine)
+}
+
+/// All machines may read one configuration, though not all have each outside tool that it names.
+fn scanners_at_hand(setup: &Setup) -> Vec<String> {
+    let is_at_hand = |name: &&String| {
+        let Some(tool) = setup.config.scanners.get(*name) else { return true };
+        let installation = Installation::find(tool, &setup.data_dir);
+        installation.inspect_err(|error| tracing::warn!("this worker cannot run {name}: {error:#}")).is_ok()
+    };
+    setup.scanners.iter().filter(is_at_hand).cloned().collect()
 }
 
 /// Waits out a restart. A server that stays away for longer is more likely a wrong address.

@@ -42,6 +42,11 @@ fn package_set_up(kind: PackageKind, config: &Config) -> String {
 
 /// A scanner with other rules finds other things, and one with another address tells another service.
 fn settings_of(scanner: &str, config: &Config) -> String {
+    if let Some(tool) = config.scanners.get(scanner) {
+        // All but its paths, which are that machine's affair.
+        let reading = (tool.format(), &tool.fields, tool.finds, tool.severity, &tool.exit_codes);
+        return id_of(&(tool.input(), &tool.args, &tool.config_files, &tool.server, reading));
+    }
     match scanner {
         SECRETS => secrets::fingerprint_of_own_rules().short(),
         KEYCHECK => id_of(&(&config.keycheck.repositories, &config.keycheck.npm_registry, &config.keycheck.stand_in)),

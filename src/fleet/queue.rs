@@ -123,7 +123,7 @@ impl Queue for FleetQueue {
         }
         if let Some(rows) = self.held.lock().unwrap().get_mut(&token) {
             rows.retain(|old| {
-                !record.rows.iter().any(|new| new.key.scanner == old.key.scanner && new.key.input == old.key.input)
+                !record.rows.iter().any(|new| new.key.scanner == old.key.scanner && new.key.part() == old.key.part())
             });
             rows.extend(record.rows);
         }

@@ -27,7 +27,7 @@ pub fn offered_under(result: &ScanResult) -> Option<(Digest, Digest)> {
 
 /// The fingerprint is no part of it, so a row from before an upgrade is replaced, not kept beside the new one.
 fn row_key(job: JobId, row: &Invocation) -> (JobId, Digest, bool) {
-    (job, Digest::of_value(&(&row.key.scanner, &row.key.input)), row.source == Source::Carried)
+    (job, Digest::of_value(&(&row.key.scanner, row.key.part())), row.source == Source::Carried)
 }
 
 fn reused(record: &Record) -> impl Iterator<Item = &Invocation> {

@@ -1,10 +1,13 @@
 //! Who runs which job, and whose results they reuse.
 
-use serde_json::json;
+use axum::Json;
+use serde_json::{Value, json};
 
 use super::{Fleet, invocations_of};
 use crate::service::harness::{clean, leaky, status, wait_until};
 use crate::support::fakes::github_token;
+use crate::support::mock::{Mock, Request};
+use crate::support::packages::{PackageRegistries, Version};
 use crate::support::site::column;
 
 #[test]
@@ -63,6 +66,41 @@ fn what_no_worker_can_run_stays_at_home_and_holds_up_nothing_behind_it() {
     assert_eq!(fleet.states(&[for_secrets, file]), ["denied", "allowed"]);
     assert!(worker.invocations("ran") == away && invocations_of(&home, "ran") > 0);
     console.stop();
+    fleet.assert_sound(home);
+}
+
+#[test]
+fn a_worker_without_a_configured_tool_takes_only_the_jobs_that_do_not_need_it() {
+    let fleet = Fleet::new("scanners.absent = { command = 'not-installed-here', format = 'sarif' }");
+    let (_home, worker) = (fleet.serve("console"), fleet.worker());
+    let (with_it, without_it) = (fleet.shelf.put("with", &[clean(1)]), fleet.shelf.put("without", &[leaky(2)]));
+    fleet.submit(&[with_it]);
+    fleet.site.run(&["submit", "--scanners", "secrets", &without_it]).exits(0);
+    wait_until(|| status(&fleet.site)["verdicts"]["denied"] == 1);
+    assert_eq!((&status(&fleet.site)["open_jobs"], fleet.shelf.downloads(&clean(1))), (&json!(1), 0));
+    assert!(worker.process.log().contains("there is no program `not-installed-here`"));
+}
+
+#[test]
+fn a_worker_asks_a_service_about_packages_that_another_has_found() {
+    let bundled = ("node_modules/demo/package.json", r#"{"name": "demo", "version": "1.0.0"}"#);
+    let release = Version::npm("cart", "1.0.0", &[bundled]);
+    let registries = PackageRegistries::start([release]);
+    let osv = Mock::start(|request| {
+        let asked: Value = serde_json::from_slice(&request.body).unwrap();
+        Json(json!({ "results": vec![json!({}); asked["queries"].as_array().unwrap().len()] }))
+    });
+    let settings = format!("network.osv.url = '{}'\nsecurity.scanners = ['osv']", osv.url());
+    let fleet = Fleet::new(&format!("{settings}\n{}", registries.configuration()));
+    let home = fleet.serve("console");
+    for is_first in [true, false] {
+        let worker = fleet.worker();
+        let report = fleet.scan("npm:cart@1.0.0");
+        assert_eq!((&report["verdict"]["state"], worker.invocations("reused") == 0), (&json!("allowed"), is_first));
+        worker.process.stop();
+    }
+    let mentions_demo = |request: &Request| String::from_utf8_lossy(&request.body).contains("\"demo\"");
+    assert_eq!(Vec::from_iter(osv.requests().iter().map(mentions_demo)), [true, true]);
     fleet.assert_sound(home);
 }
 
