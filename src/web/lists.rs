@@ -11,6 +11,7 @@ use crate::config::waivers::parse_finding;
 use crate::ledger::catalogue::findings::Search;
 use crate::ledger::{Standing, activity, catalogue, waivers};
 use crate::model::{Activity, Code, Digest, Moment, Waiver};
+use crate::report::experiment::StatusView;
 use crate::report::job::JobView;
 use crate::report::lists::{Artifacts, DistinctView, Filter, OccurrenceView, Page};
 use crate::report::{Rejection, Report};
@@ -88,6 +89,12 @@ pub fn jobs(service: &Service, visit: &Visit) -> Answer<Json<Page<JobView>>> {
         Which::Open => catalogue::jobs::open(&data, paging.rows())?,
     };
     Ok(Json(paging.holding(jobs.iter().map(JobView::of).collect(), total)))
+}
+
+pub fn experiments(service: &Service, visit: &Visit) -> Answer<Json<Page<StatusView>>> {
+    visit.takes(&["page", "per_page"])?;
+    let all = StatusView::all(&service.ledger.read()?, service.ledger.data_dir(), Moment::now())?;
+    Ok(Json(visit.paging()?.cut_from(all)))
 }
 
 pub fn activity(service: &Service, visit: &Visit) -> Answer<Json<Series>> {

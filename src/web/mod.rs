@@ -64,6 +64,7 @@ pub fn routes(roles: &Roles) -> Routes {
             ("/api/v1/activity", reading(lists::activity)),
             ("/api/v1/artifacts", reading(lists::artifacts)),
             ("/api/v1/artifacts/{id}", reading(lists::artifact)),
+            ("/api/v1/experiments", reading(lists::experiments)),
             ("/api/v1/findings", reading(lists::findings)),
             ("/api/v1/findings/{id}", reading(lists::finding)),
             ("/api/v1/jobs", reading(lists::jobs).post(api::submit)),

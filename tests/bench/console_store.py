@@ -48,7 +48,9 @@ def _images(folder: Path, fakes: Fakes) -> list[str]:
     """Versions of an image with a thousand vulnerabilities."""
     layout = Layout(folder / "shop")
     metadata = "Metadata-Version: 2.1\nName: lib{}\nVersion: 1.0\n"
-    installed = {f"site-packages/lib{it}-1.0.dist-info/METADATA": metadata.format(it).encode() for it in range(PACKAGES)}
+    installed = {
+        f"site-packages/lib{it}-1.0.dist-info/METADATA": metadata.format(it).encode() for it in range(PACKAGES)
+    }
     base = Step("RUN pip install -r requirements.txt", layout.add_layer(tar_of(installed)))
     for version in range(1, VERSIONS + 1):
         app = Step("COPY . /app", layout.add_layer(tar_of({"app/.env": _settings([fakes.github()])})))

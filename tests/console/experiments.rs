@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::browser::{Browser, Scripts};
 use super::safety::page;
-use super::shop::MARKUP;
+use super::shop::{MARKUP, listed};
 use crate::experiment::commands::{drain, follow, planned};
 use crate::experiment::lab::Lab;
 use crate::service::harness::{Service, clean, leaky};
@@ -70,5 +70,6 @@ fn a_held_experiment_says_why_and_what_to_type() {
     browser.shows(".notice", &status.held.unwrap().detail);
     browser.shows(".command", &status.next.command);
     browser.assert_sound();
+    assert_eq!(listed(&service, "experiments")[0]["state"], "held");
     page(&service, "/experiments/other").has_status(404);
 }

@@ -27,10 +27,15 @@ pub fn cards_since(data: &impl Reader, revision: u64, most: usize) -> Result<Vec
     changed.iter().map(|artifact| data.require(CARDS, artifact)).collect()
 }
 
+/// Those that changed last, the latest first.
+pub fn latest_cards(data: &impl Reader, most: usize) -> Result<Vec<Card>> {
+    let changed = data.list(CARD_REVISIONS, &Span::all().backwards(), most)?;
+    changed.iter().map(|artifact| data.require(CARDS, artifact)).collect()
+}
+
 /// That of the card that changed last.
 pub fn revision(data: &impl Reader) -> Result<u64> {
-    let latest = data.first(CARD_REVISIONS, &Span::all().backwards())?;
-    latest.map_or(Ok(0), |latest| Ok(data.require(CARDS, &latest)?.revision))
+    Ok(latest_cards(data, 1)?.first().map_or(0, |card| card.revision))
 }
 
 pub fn card(data: &impl Reader, artifact: Digest) -> Result<Option<Card>> {

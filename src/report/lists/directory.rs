@@ -18,6 +18,8 @@ use crate::report::masked;
 use crate::store::Snapshot;
 
 const CARDS_PER_READ: usize = 1000;
+/// Each moves the names after it, so more are sorted in together.
+const MOST_INSERTED: usize = 1000;
 const FEWEST_DIGITS: usize = 8;
 
 #[derive(Default)]
@@ -28,6 +30,8 @@ struct Lines {
     lines: Vec<Line>,
     /// By the artifact's first job.
     places: HashMap<JobId, usize>,
+    /// All places. Comparing names is too slow to do for each request.
+    by_name: Vec<usize>,
     /// The places of each repository's images.
     repositories: HashMap<Digest, BTreeMap<JobId, usize>>,
     registries: Vec<String>,
@@ -58,7 +62,7 @@ pub struct Filter<'a> {
     pub sort: Sort,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Sort {
     #[default]
@@ -120,9 +124,21 @@ impl Lines {
         loop {
             let cards = catalogue::cards_since(data, self.revision, CARDS_PER_READ)?;
             if cards.is_empty() {
+                self.sort_in_new_names();
                 return Ok(());
             }
             cards.into_iter().for_each(|card| self.take(card));
+        }
+    }
+
+    fn sort_in_new_names(&mut self) {
+        let (new, name) = (self.by_name.len()..self.lines.len(), |place: &usize| &self.lines[*place].name);
+        if new.len() > MOST_INSERTED {
+            self.by_name.extend(new);
+            return self.by_name.sort_by_key(name);
+        }
+        for place in new {
+            self.by_name.insert(self.by_name.partition_point(|known| name(known) <= name(&place)), place);
         }
     }
 
@@ -153,7 +169,7 @@ impl Lines {
         self.revision = card.revision;
     }
 
-    /// By all but the state.
+    /// By all but the state. They are in order already if that is by name.
     fn matching(&self, filter: &Filter<'_>) -> impl Iterator<Item = &Line> {
         let text = filter.text.trim().to_lowercase();
         let words: Vec<_> =
@@ -162,7 +178,10 @@ impl Lines {
         let prefix = hex::decode(&digits[..digits.len() / 2 * 2]).ok().filter(|_| digits.len() >= FEWEST_DIGITS);
         let registry = filter.registry.map(|wanted| self.registries.iter().position(|name| name == wanted));
         let reasons = filter.reason.map_or(0, bit);
-        self.lines.iter().filter(move |line| {
+        let by_name = filter.sort == Sort::Name;
+        let in_order =
+            (0..self.lines.len()).map(move |index| &self.lines[if by_name { self.by_name[index] } else { index }]);
+        in_order.filter(move |line| {
             let has_digest = || line.digest.zip(prefix.as_ref()).is_some_and(|(it, prefix)| it.0.starts_with(prefix));
             registry.is_none_or(|wanted| wanted == Some(line.registry))
                 && line.reasons & reasons == reasons
@@ -182,7 +201,7 @@ impl Sort {
         match self {
             Self::Newest => newest(),
             Self::Oldest => newest().reverse(),
-            Self::Name => a.name.cmp(&b.name).then_with(newest),
+            Self::Name => a.name.cmp(&b.name),
             Self::Verdict => b.state.cmp(&a.state).then_with(|| gravity(a).cmp(&gravity(b))).then_with(newest),
             Self::Findings => gravity(a).cmp(&gravity(b)).then_with(newest),
         }
@@ -193,6 +212,9 @@ impl Sort {
         let (compare, rows) = (|a: &&Line, b: &&Line| self.compare(a, b), paging.rows());
         if rows.start >= lines.len() {
             return &[];
+        }
+        if self == Self::Name {
+            return &lines[rows.start..rows.end.min(lines.len())];
         }
         if rows.end < lines.len() {
             lines = lines.select_nth_unstable_by(rows.end, compare).0;

@@ -1,5 +1,6 @@
 //! What an operator should look at, the most pressing first.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,7 +9,8 @@ use super::words::{Amount, Label, When, capitalised};
 use crate::experiment::{Experiment, Phase};
 use crate::ledger::catalogue::findings::shelves;
 use crate::ledger::{Ledger, experiment, waivers};
-use crate::model::{Code, State};
+use crate::model::{Code, Lane, State};
+use crate::policy::fleet::consequence_of;
 use crate::report::advisories::{StateView, States};
 use crate::report::status::{LaneView, MirrorView, StatusView};
 
@@ -32,12 +34,13 @@ pub enum Remedy {
 }
 
 pub fn is_unattended(status: &StatusView) -> bool {
-    status.workers == 0 && status.running.is_empty() && status.open_jobs > 0
+    status.workers == 0 && status.fleet.is_empty() && status.running.is_empty() && status.open_jobs > status.held_jobs
 }
 
-pub fn is_late(lane: &LaneView) -> bool {
+/// The oldest backfill may be one that an experiment holds back on purpose.
+pub fn is_late(lane: &LaneView, status: &StatusView) -> bool {
     let patience = if lane.lane.is_for_news() { PATIENCE_FOR_NEWS } else { PATIENCE_FOR_ROUTINE };
-    lane.oldest_age_seconds > patience.as_secs_f64()
+    lane.oldest_age_seconds > patience.as_secs_f64() && (lane.lane != Lane::Backfill || status.held_jobs == 0)
 }
 
 pub fn lags(mirror: &MirrorView) -> bool {
@@ -70,13 +73,17 @@ fn of_the_queue(ledger: &Ledger, status: &StatusView) -> Result<Vec<Concern>> {
     if let Err(refusal) = ledger.check_intake()? {
         concerns.push(bad(format!("Submissions are refused: {refusal}."), Remedy::None));
     }
-    for lane in status.lanes.iter().filter(|lane| is_late(lane)) {
+    for lane in status.lanes.iter().filter(|lane| is_late(lane, status)) {
         let text = format!(
             "The oldest job in the lane “{}” has waited {}.",
             lane.lane.label(),
             lane.oldest_age_seconds.as_age()
         );
         concerns.push(poor(text, Remedy::Visit("/jobs?show=open".into())));
+    }
+    for term in BTreeSet::from_iter(status.fleet.iter().flat_map(|member| &member.differs_in)) {
+        let text = format!("A fleet worker differs from this box in its {term}, so {}.", consequence_of(term));
+        concerns.push(poor(text, Remedy::Run("tidewaiter status".into())));
     }
     if status.undelivered_webhooks > 0 {
         concerns.push(poor(

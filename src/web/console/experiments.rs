@@ -14,7 +14,8 @@ use crate::experiment::Phase;
 use crate::ledger::catalogue;
 use crate::model::Moment;
 use crate::report::experiment::{PositionCount, RankYield, ReportView, StatusView};
-use crate::web::{Answer, ApiError, Service, Visit};
+use crate::report::lists::Page;
+use crate::web::{Answer, ApiError, Service, Visit, lists};
 
 const PHASES: [Phase; 8] = [
     Phase::Collecting,
@@ -31,7 +32,7 @@ const PHASES: [Phase; 8] = [
 #[template(path = "experiments/list.html")]
 struct List<'a> {
     visit: &'a Visit,
-    experiments: Vec<StatusView>,
+    experiments: Page<StatusView>,
 }
 
 #[derive(Template)]
@@ -65,11 +66,7 @@ enum Format {
 }
 
 pub fn list(service: &Service, visit: &Visit) -> Shown {
-    visit.takes(&[])?;
-    show(&List {
-        visit,
-        experiments: StatusView::all(&service.ledger.read()?, service.ledger.data_dir(), Moment::now())?,
-    })
+    show(&List { visit, experiments: lists::experiments(service, visit)?.0 })
 }
 
 pub fn one(service: &Service, visit: &Visit) -> Shown {

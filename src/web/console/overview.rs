@@ -7,14 +7,15 @@ use super::chart::Chart;
 use super::words::{Amount, Label, When};
 use super::{Shown, show};
 use crate::advisory::{Advisories, Feed};
+use crate::ledger::catalogue;
 use crate::model::{Activity, Moment, State};
 use crate::report::advisories::States;
-use crate::report::lists::{ArtifactView, Filter, Paging};
+use crate::report::lists::ArtifactView;
 use crate::report::status::StatusView;
 use crate::web::lists::{self, Series};
 use crate::web::{Service, Visit};
 
-const LATEST_VERDICTS: Paging = Paging::first(6);
+const LATEST_VERDICTS: usize = 6;
 const MOST_RUNNING_SHOWN: usize = 8;
 
 #[derive(Template)]
@@ -33,7 +34,8 @@ pub fn page(service: &Service, visit: &Visit) -> Shown {
     let (databases, interval) =
         (Advisories::open(service.ledger.data_dir()), service.ledger.config().advisories.refresh_interval());
     let advisories = States::of(Feed::all().map(|feed| databases.state(feed)), interval, Moment::now());
-    let latest = service.memory.directory.list(&service.ledger, &Filter::default(), LATEST_VERDICTS)?.page.items;
+    let latest = catalogue::latest_cards(&service.ledger.read()?, LATEST_VERDICTS)?;
+    let latest = latest.into_iter().map(ArtifactView::of).collect();
     let concerns = attention::concerns(&service.ledger, &status, &advisories)?;
     show(&Overview { visit, status, concerns, charts, advisories, latest })
 }
@@ -62,7 +64,9 @@ impl Overview<'_> {
     fn answer(&self) -> (&'static str, &'static str) {
         match self.status.open_jobs {
             _ if attention::is_unattended(&self.status) => ("bad", "Nothing is being scanned"),
-            _ if self.status.lanes.iter().any(attention::is_late) => ("poor", "Falling behind"),
+            _ if self.status.lanes.iter().any(|lane| attention::is_late(lane, &self.status)) => {
+                ("poor", "Falling behind")
+            }
             0 => ("good", "All caught up"),
             _ => ("good", "Keeping up"),
         }

@@ -72,22 +72,29 @@ impl<'a> Sections<'a> {
         let layer = visit.number("layer", u32::MAX as usize)?.map(|position| Position(position as u32));
         let sieve = Sieve { text: visit.text("q").to_owned(), severity: visit.choice("severity")?, layer };
         let asked = visit.paging()?;
-        Ok(Self { only, ..Self::new(report, visit, &sieve, |start| if only.is_some() { asked } else { start }) })
+        Ok(Self::new(report, visit, only, &sieve, |start| if only.is_some() { asked } else { start }))
     }
 
     pub fn whole(report: &'a Report, nobody: &'a Visit) -> Self {
-        Self { is_served: false, ..Self::new(report, nobody, &Sieve::default(), |_| Paging::ALL) }
+        Self { is_served: false, ..Self::new(report, nobody, None, &Sieve::default(), |_| Paging::ALL) }
     }
 
-    fn new(report: &'a Report, visit: &'a Visit, sieve: &Sieve, paging: impl Fn(Paging) -> Paging) -> Self {
+    fn new(
+        report: &'a Report,
+        visit: &'a Visit,
+        only: Option<Section>,
+        sieve: &Sieve,
+        paging: impl Fn(Paging) -> Paging,
+    ) -> Self {
         let findings: Vec<_> = report.findings.iter().filter(|finding| sieve.lets_finding(finding)).collect();
+        let places = findings.iter().filter(|_| only == Some(Section::Places)).flat_map(|finding| &finding.locations);
         Self {
             report,
             visit,
             is_served: true,
-            only: None,
-            counts: count(&report.findings),
-            places: paging(FIRST_OTHERS).cut_from(findings.iter().flat_map(|finding| &finding.locations)),
+            only,
+            counts: if only.is_none() { count(&report.findings) } else { Counts::default() },
+            places: paging(FIRST_OTHERS).cut_from(places),
             findings: paging(FIRST_FINDINGS).cut_from(findings),
             layers: paging(FIRST_LAYERS).cut_from(layers(report)),
             packages: paging(FIRST_OTHERS).cut_from(report.packages.iter().filter(|it| sieve.lets_package(it))),
@@ -146,8 +153,10 @@ fn count<'a>(findings: impl IntoIterator<Item = &'a FindingView>) -> Counts {
 }
 
 fn layers(report: &Report) -> impl Iterator<Item = Layer<'_>> {
-    let findings = by_layer(&report.findings, |finding| &finding.locations);
-    let packages = by_layer(&report.packages, |package| &package.locations);
+    let (findings, packages) = match report.layers.as_slice() {
+        [] => Default::default(),
+        _ => (by_layer(&report.findings, |it| &it.locations), by_layer(&report.packages, |it| &it.locations)),
+    };
     report.layers.iter().map(move |view| Layer {
         view,
         findings: count(findings.get(&view.name.position.0).into_iter().flatten().copied()),
@@ -186,6 +195,9 @@ impl Sieve {
 }
 
 pub fn mentions(finding: &FindingView, text: &str) -> bool {
+    if text.is_empty() {
+        return true;
+    }
     let aliases = match &finding.detail {
         DetailView::Vulnerability { aliases, upstream, .. } => [aliases.as_slice(), upstream],
         _ => [[].as_slice(); 2],
@@ -195,6 +207,10 @@ pub fn mentions(finding: &FindingView, text: &str) -> bool {
 }
 
 fn any_holds<'a>(names: impl Iterator<Item = &'a String>, places: &'a [LocationView], text: &str) -> bool {
-    let holds = |name: &String| name.as_bytes().windows(text.len()).any(|it| it.eq_ignore_ascii_case(text.as_bytes()));
-    text.is_empty() || names.chain(places.iter().map(|place| &place.path)).any(holds)
+    let Some(first) = text.bytes().next() else { return true };
+    let holds = |name: &String| {
+        let mut starts = memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), name.as_bytes());
+        starts.any(|start| name.get(start..start + text.len()).is_some_and(|it| it.eq_ignore_ascii_case(text)))
+    };
+    names.chain(places.iter().map(|place| &place.path)).any(holds)
 }
