@@ -92,7 +92,9 @@ impl Visit {
     pub fn choice<T: DeserializeOwned>(&self, name: &str) -> Answer<Option<T>> {
         let read = |text: String| T::deserialize(StrDeserializer::<Error>::new(&text));
         let choice = self.get(name).map(|text| read(text.to_uppercase()).or_else(|_| read(text.to_lowercase())));
-        let explain = |error: Error| format!("`{name}` has an {}", error.to_string().replacen("variant", "value", 1));
+        let explain = |error: Error| {
+            format!("the parameter `{name}` has an {}", error.to_string().replacen("variant", "value", 1))
+        };
         choice.transpose().map_err(|error| ApiError::bad_request(explain(error)))
     }
 

@@ -103,7 +103,7 @@ fn a_bad_parameter_gets_a_page_that_names_it() {
     let site = Site::new();
     let service = Service::console(&site);
     for (path, status, cause) in [
-        ("/artifacts?state=fine", 400, "`allowed`, `warned`"),
+        ("/artifacts?state=fine", 400, "<code>allowed</code>, <code>warned</code>"),
         ("/artifacts?sate=denied", 400, "the parameters are: q, state"),
         ("/artifacts?page=0", 400, "a number from 1"),
         ("/artifacts?page=99999999999999999999999", 400, "a number from 1"),
@@ -115,7 +115,7 @@ fn a_bad_parameter_gets_a_page_that_names_it() {
         ("/jobs/7", 404, "no such job"),
         ("/jobs/1/cancel", 405, "another method"),
         ("/cache?digest=%C3%A9", 400, "8 to 64 hexadecimal digits"),
-        ("/?period=year", 400, "`hour`, `day`"),
+        ("/?period=year", 400, "<code>hour</code>"),
         ("/nowhere", 404, "no such page"),
     ] {
         let reply = page(&service, path).has_status(status);

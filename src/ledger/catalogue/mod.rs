@@ -33,11 +33,6 @@ pub fn latest_cards(data: &impl Reader, most: usize) -> Result<Vec<Card>> {
     changed.iter().map(|artifact| data.require(CARDS, artifact)).collect()
 }
 
-/// That of the card that changed last.
-pub fn revision(data: &impl Reader) -> Result<u64> {
-    Ok(latest_cards(data, 1)?.first().map_or(0, |card| card.revision))
-}
-
 pub fn card(data: &impl Reader, artifact: Digest) -> Result<Option<Card>> {
     data.get(CARDS, &artifact)
 }
@@ -103,7 +98,7 @@ impl Books<'_> {
                 (tally.open, tally.waived)
             }
         };
-        let revision = revision(self.data)? + 1;
+        let revision = latest_cards(self.data, 1)?.first().map_or(0, |latest| latest.revision) + 1;
         earlier.map_or(Ok(()), |earlier| self.data.remove(CARD_REVISIONS, &earlier.revision))?;
         self.data.put(CARD_REVISIONS, &revision, &artifact)?;
         let card = Card {

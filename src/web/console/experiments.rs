@@ -1,7 +1,5 @@
 //! The depth experiments: where each stands, and its report.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::response::Response;
 use serde::Deserialize;
@@ -11,7 +9,6 @@ use super::downloads::{attachment, json};
 use super::words::{Amount, Label, When};
 use super::{Shown, export, show};
 use crate::experiment::Phase;
-use crate::ledger::catalogue;
 use crate::model::Moment;
 use crate::report::experiment::{PositionCount, RankYield, ReportView, StatusView};
 use crate::report::lists::Page;
@@ -76,7 +73,10 @@ pub fn one(service: &Service, visit: &Visit) -> Shown {
 
 pub fn report(service: &Service, visit: &Visit) -> Shown {
     visit.takes(&[])?;
-    show(&ReportPage { visit, outcome: Outcome { report: &*report_of(service, visit)? } })
+    // A later key check changes the report and leaves the status as it is, so none is kept for over a minute.
+    let basis = (json(&status_of(service, visit)?)?, Moment::now().absolute());
+    let report = service.memory.experiment.get(&basis, || report_of(service, visit))?;
+    show(&ReportPage { visit, outcome: Outcome { report: &report } })
 }
 
 pub fn download(service: &Service, visit: &Visit) -> Answer<Response> {
@@ -99,12 +99,8 @@ fn status_of(service: &Service, visit: &Visit) -> Answer<StatusView> {
     StatusView::named(&data, service.ledger.data_dir(), name, Moment::now())?.ok_or_else(unknown)
 }
 
-fn report_of(service: &Service, visit: &Visit) -> Answer<Arc<ReportView>> {
-    // Key checks reach a report through verdicts that are no part of the experiment, so any verdict may change it.
-    let status = status_of(service, visit)?;
-    let data = service.ledger.read()?;
-    let basis = (json(&status)?, catalogue::revision(&data)?);
-    service.memory.experiment.get(&basis, || ReportView::named(&data, &status.name)?.ok_or_else(unknown))
+fn report_of(service: &Service, visit: &Visit) -> Answer<ReportView> {
+    ReportView::named(&service.ledger.read()?, visit.id_in("experiments"))?.ok_or_else(unknown)
 }
 
 /// Each phase, and whether it is `done`, the `present` one or still `ahead`.
