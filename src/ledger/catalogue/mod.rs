@@ -6,7 +6,7 @@ mod index;
 pub mod jobs;
 mod tally;
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
@@ -58,13 +58,7 @@ fn slice<K, V: DeserializeOwned>(
     span: &Span,
     rows: Range<usize>,
 ) -> Result<Vec<V>> {
-    let (mut values, mut index) = (Vec::new(), 0);
-    data.each(table, span, |value| {
-        values.extend(rows.contains(&index).then_some(value));
-        index += 1;
-        Ok(if index < rows.end { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-    })?;
-    Ok(values)
+    data.list(table, &span.clone().skipping(rows.start), rows.len())
 }
 
 /// A waiver can change what a card counts, and leave its verdict as it is.
