@@ -4,6 +4,7 @@
 //! `docs/architecture.md`. The library exists for the binary and the tests, and is not a stable interface.
 
 pub mod advisory;
+pub mod backup;
 pub mod cli;
 pub mod config;
 pub mod discover;

@@ -10,7 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["config", "policy", "queue", "sandbox", "unpack"],
     &["advisory", "experiment"],
     &["postgres", "scanner", "source", "store"],
-    &["ledger", "worker"],
+    &["backup", "ledger", "worker"],
     &["discover", "report"],
     &["experimenter", "fleet", "notify", "relay", "web"],
     &["cli"],

@@ -1,5 +1,6 @@
 //! One test binary, which drives the real program.
 
+mod appliance;
 mod console;
 mod depth_run;
 mod experiment;

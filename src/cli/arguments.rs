@@ -24,7 +24,7 @@ pub struct Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Options of all commands")]
 pub struct Common {
-    /// The configuration file; none is needed
+    /// The configuration file; none is needed [default: the installed service's, if you may read it and give no --data-dir]
     #[arg(long, global = true, env = "TIDEWAITER_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Where results and the queue are kept [default: ~/.local/share/tidewaiter]
@@ -122,12 +122,18 @@ pub enum Command {
     /// Manage the mirror in PostgreSQL
     #[command(subcommand)]
     Mirror(super::mirror::Command),
-    /// Rebuild an empty data directory from the mirror at --database-url
-    Restore,
+    /// Copy the data into one file, also while the service runs
+    Backup { file: PathBuf },
+    /// Bring the data back from a backup, or from the mirror at --database-url
+    Restore(super::backup::Restore),
     /// Print the settings in effect, and why
     ExplainConfig,
-    /// Check that scanners can be confined on this machine
+    /// Check this machine and its set-up, and say how to mend what is wrong
     Doctor,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
 }
 
 #[derive(Args)]

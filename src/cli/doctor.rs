@@ -1,10 +1,12 @@
-//! `doctor`: tries the sandbox from the inside, on things that it sets up itself, and each outside tool.
+//! `doctor`: tries the sandbox from the inside, on things that it sets up itself, then the data and each outside tool.
+
+mod data;
 
 use std::fmt::{self, Display, Formatter};
 use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
 
 use super::{Exit, Setup};
@@ -15,6 +17,8 @@ use crate::sandbox::{Confinement, Sandbox};
 use crate::scanner::Passes;
 use crate::scanner::outside::{self, Edition, Outsider, Session};
 
+const NEEDS_SECCOMP: &str = "It needs /proc, a writable TMPDIR, and the system call `seccomp`; allow them in the \
+    container's profile or the service's unit";
 const OLDEST_DATABASE_DAYS: i64 = 7;
 const SAMPLE: [(&str, &str); 3] = [
     ("package.json", r#"{"name": "sample", "version": "1.0.0"}"#),
@@ -41,9 +45,13 @@ pub async fn run(setup: &Setup) -> Result<Exit> {
         detail: outcome.unwrap_or_else(|error| format!("{error:#}")),
     };
     let mut checks = vec![
-        check("sandbox", confinement(setup, false).await),
+        check("sandbox", confinement(setup, false).await.map_err(|error| anyhow!("{error:#}. {NEEDS_SECCOMP}"))),
         check("sandbox for directories", confinement(setup, true).await),
         check("memory", setup.sandbox_pool(false).map(|pool| pool.arithmetic)),
+        check("permissions", data::permissions(&setup.data_dir)),
+        check("disk", data::disk(setup)),
+        check("data file", data::data_file(&setup.data_dir)),
+        check("advisories", data::advisories(setup)),
     ];
     checks.extend(super::mirror::check(setup).await.map(|outcome| check("PostgreSQL", outcome)));
     for tool in outside::start_all(&setup.config, &setup.data_dir) {

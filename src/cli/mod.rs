@@ -2,6 +2,7 @@
 
 mod advisories;
 mod arguments;
+mod backup;
 mod cache;
 mod dependencies;
 mod doctor;
@@ -11,6 +12,7 @@ mod fleet;
 mod foreground;
 mod history;
 mod inspect;
+mod manual;
 mod mirror;
 mod output;
 mod rules;
@@ -23,9 +25,10 @@ mod watch;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 
+use crate::host;
 use crate::sandbox::probe::Probe;
 use crate::sandbox::{self, Task, Warden};
 use crate::scanner::Pass;
@@ -68,9 +71,12 @@ pub fn main() -> ExitCode {
 fn run(Arguments { command, common }: Arguments) -> Result<Exit> {
     Damage::on_panic(|damage| std::process::exit(output::complain(&damage.to_string()) as i32));
     let setup = Setup::new(common, &command)?;
+    if !matches!(command, Command::ManPages { .. }) {
+        host::act_as_owner_of(&setup.data_dir).context("cannot act as the owner of the data directory")?;
+    }
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(crate::host::cores().min(4)).enable_all().build()?;
-    let minds_the_mirror = matches!(command, Command::Serve(_) | Command::Mirror(_) | Command::Restore);
+        tokio::runtime::Builder::new_multi_thread().worker_threads(host::cores().min(4)).enable_all().build()?;
+    let minds_the_mirror = matches!(command, Command::Serve(_) | Command::Mirror(_) | Command::Restore(_));
     let exit = runtime.block_on(async {
         let exit = match command {
             Command::Scan(arguments) => scan::run(&setup, arguments).await,
@@ -88,7 +94,10 @@ fn run(Arguments { command, common }: Arguments) -> Result<Exit> {
             Command::Rules(command) => rules::run(&setup, command),
             Command::Waive(arguments) => waive::run(&setup, arguments).await,
             Command::Mirror(command) => mirror::run(&setup, command).await,
-            Command::Restore => mirror::restore(&setup).await,
+            Command::Backup { file } => backup::write(&setup, &file),
+            Command::Restore(arguments) => backup::restore(&setup, arguments).await,
+            Command::Completions { shell } => manual::print_completions(shell),
+            Command::ManPages { folder } => manual::write_man_pages(&folder),
             Command::ExplainConfig => explain::run(&setup),
             Command::Doctor => doctor::run(&setup).await,
         }?;

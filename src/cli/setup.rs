@@ -1,5 +1,6 @@
 //! From arguments to a checked configuration, and from that to the parts that commands share.
 
+use std::fs::File;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -22,6 +23,8 @@ use crate::sandbox::Sandbox;
 use crate::scanner;
 use crate::worker::{Equipment, Observer};
 
+/// Only root and the service's user may read it. Everyone else has a data directory of their own.
+const INSTALLED_CONFIG: &str = "/etc/tidewaiter/tidewaiter.toml";
 const SHORTEST_SECRET: usize = 16;
 
 /// Making it touches nothing.
@@ -41,7 +44,10 @@ pub enum Secret {
 }
 
 impl Setup {
-    pub fn new(common: Common, command: &Command) -> Result<Self> {
+    pub fn new(mut common: Common, command: &Command) -> Result<Self> {
+        if common.config.is_none() && common.data_dir.is_none() && File::open(INSTALLED_CONFIG).is_ok() {
+            common.config = Some(INSTALLED_CONFIG.into());
+        }
         let mut config = common.config.as_deref().map_or_else(|| Ok(Config::default()), Config::load)?;
         config.offline |= common.offline;
         if let Some(url) = std::env::var_os(AdvisoryFeed::URL_VARIABLE) {

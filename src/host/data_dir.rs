@@ -12,6 +12,10 @@ use crate::model::JobId;
 pub struct DataDir(PathBuf);
 
 impl DataDir {
+    pub const DATABASE: &str = "tidewaiter.redb";
+    pub const KEYS: [&str; 3] = ["identity.key", "api.token", "webhook.key"];
+    pub const UPLOADS: &str = "uploads";
+
     /// Touches nothing.
     pub fn at(path: PathBuf) -> Self {
         Self(path)
@@ -32,11 +36,11 @@ impl DataDir {
     }
 
     pub fn database(&self) -> PathBuf {
-        self.0.join("tidewaiter.redb")
+        self.0.join(Self::DATABASE)
     }
 
     pub fn uploads(&self) -> PathBuf {
-        self.0.join("uploads")
+        self.0.join(Self::UPLOADS)
     }
 
     pub fn new_upload(&self) -> io::Result<tempfile::NamedTempFile> {

@@ -25,7 +25,11 @@ fn one_byte(offset: u64) -> libc::flock {
 }
 
 fn try_lock(file: &File, offset: u64) -> io::Result<bool> {
-    match fcntl(file, F_OFD_SETLK(&one_byte(offset))) {
+    try_lock_range(file, one_byte(offset))
+}
+
+fn try_lock_range(file: &File, range: libc::flock) -> io::Result<bool> {
+    match fcntl(file, F_OFD_SETLK(&range)) {
         Ok(_) => Ok(true),
         Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
         Err(error) => Err(error.into()),
@@ -95,6 +99,7 @@ impl Presence {
             if try_lock(&file, id)? {
                 return Ok(Self { id: OwnerId(id), file });
             }
+            std::thread::sleep(RETRY);
         }
     }
 
@@ -102,6 +107,13 @@ impl Presence {
     pub fn stand_in(data_dir: &DataDir, id: OwnerId) -> io::Result<Option<Self>> {
         let file = DataDir::open_private(&data_dir.path().join(Self::FILE))?;
         Ok(try_lock(&file, id.0)?.then_some(Self { id, file }))
+    }
+
+    /// Nobody can announce themselves while the file is open. None if somebody has already.
+    pub fn keep_others_out(data_dir: &DataDir) -> io::Result<Option<File>> {
+        let file = DataDir::open_private(&data_dir.path().join(Self::FILE))?;
+        let every_byte = libc::flock { l_len: 0, ..one_byte(0) };
+        Ok(try_lock_range(&file, every_byte)?.then_some(file))
     }
 
     /// For a process that only looks on.

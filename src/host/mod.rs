@@ -5,12 +5,14 @@ mod budget;
 mod data_dir;
 mod locks;
 pub mod memory;
+mod owner;
 mod slots;
 
 pub use bell::Bell;
 pub use budget::{Budget, Budgets, Step};
 pub use data_dir::DataDir;
 pub use locks::{Lock, Locks, Presence};
+pub use owner::{act_as_owner_of, as_the_caller};
 pub use slots::{Slot, Slots};
 
 /// Honours CPU affinity and cgroup quotas.

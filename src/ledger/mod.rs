@@ -34,7 +34,7 @@ mod wishes;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use artifacts::current_job;
 pub use dossier::{Dossier, Row, Scope};
@@ -78,9 +78,12 @@ struct Books<'a> {
 
 impl Ledger {
     pub fn open(data_dir: &DataDir, config: Arc<Config>) -> Result<Self> {
-        let store = Store::open(data_dir)?;
-        let rules = Arc::new(Rules { config, data_dir: data_dir.clone(), presence: Presence::announce(data_dir)? });
-        Ok(Self { store, bell: Bell::new(data_dir), rules })
+        data_dir.create()?;
+        // Before the file is opened, so that a restore cannot swap it from under this process.
+        let presence = Presence::announce(data_dir)
+            .with_context(|| format!("cannot use the data directory {}", data_dir.path().display()))?;
+        let rules = Arc::new(Rules { config, data_dir: data_dir.clone(), presence });
+        Ok(Self { store: Store::open(data_dir)?, bell: Bell::new(data_dir), rules })
     }
 
     pub fn read(&self) -> Result<Snapshot> {

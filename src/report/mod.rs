@@ -1,6 +1,7 @@
 //! The views that every output is made from. Each is computed once, serialises as its JSON, and displays as its text.
 
 pub mod advisories;
+pub mod backup;
 pub mod cache;
 pub mod experiment;
 mod findings;

@@ -1,0 +1,4 @@
+mod backup;
+mod deployment;
+mod doctor;
+mod manual;
