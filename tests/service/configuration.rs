@@ -95,7 +95,8 @@ fn explain_config_says_what_is_in_effect_and_why() {
 
 #[test]
 fn every_key_is_documented_and_the_example_loads() {
-    let (site, page) = (Site::new(), include_str!("../../docs/configuration.md"));
+    let site = Site::new();
+    let page = concat!(include_str!("../../docs/configuration.md"), include_str!("../../docs/policies.md"));
     site.configure(page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap());
     for key in run_json(&site, &["explain-config"]).exits(0).json()["settings"].as_object().unwrap().keys() {
         let is_named = |name: &str| [format!("`{name}`"), format!("`[{name}]`")].iter().any(|it| page.contains(it));
