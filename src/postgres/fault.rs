@@ -1,5 +1,7 @@
 //! What went wrong with PostgreSQL, in the operator's terms.
 
+use std::io::ErrorKind;
+
 use tokio::time::error::Elapsed;
 
 use crate::config::DatabaseUrl;
@@ -37,7 +39,10 @@ impl Fault {
                 let is_passing = PASSING.iter().any(|class| code.starts_with(class));
                 (format!("{}{}", refusal.message(), advice_for(&code)), is_passing)
             }
-            Some(sqlx::Error::Io(cause)) => (format!("cannot reach it: {cause}"), true),
+            // A certificate that is not trusted comes as invalid data, and stays so.
+            Some(sqlx::Error::Io(cause)) => {
+                (format!("cannot reach it: {cause}"), cause.kind() != ErrorKind::InvalidData)
+            }
             Some(sqlx::Error::PoolTimedOut) => ("cannot reach it".to_owned(), true),
             Some(other) => (other.to_string(), false),
             None if error.is::<Elapsed>() => (error.to_string(), true),
