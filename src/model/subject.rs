@@ -10,7 +10,7 @@ pub struct Subject {
     /// An image's config, then its layers from the base up. A release's files, by name.
     pub parts: Vec<Part>,
     /// Of a package that came from a registry.
-    pub publication: Option<Publication>,
+    pub publication: Option<Box<Publication>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

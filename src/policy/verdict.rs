@@ -5,8 +5,7 @@ use std::cmp::Reverse;
 use wildmatch::WildMatch;
 
 use crate::model::{
-    Code, Coordinate, Detail, Finding, Gap, Mode, OnScannerError, Order, Policy, Publication, Severity, State, Subject,
-    Verdict,
+    Code, Coordinate, Detail, Finding, Gap, Mode, OnScannerError, Order, Policy, Severity, State, Subject, Verdict,
 };
 
 pub struct Evidence<'a> {
@@ -74,7 +73,7 @@ pub fn matches_pattern(pattern: &str, name: &str) -> bool {
 /// By the target's full name, its digest, or the digest of any of its parts.
 pub fn is_block_listed(order: &Order, subject: &Subject, policy: &Policy) -> bool {
     let digests = subject.parts.iter().map(|part| part.input.digest).chain([subject.digest]).flatten();
-    let of_release = subject.publication.iter().flat_map(Publication::names);
+    let of_release = subject.publication.iter().flat_map(|publication| publication.names());
     let mut names = digests.map(|digest| digest.to_string()).chain([order.target.to_string()]).chain(of_release);
     let matches = |name: String| policy.block_list.iter().any(|pattern| matches_pattern(pattern, &name));
     !policy.block_list.is_empty() && names.any(matches)

@@ -60,7 +60,7 @@ struct Choice<'a> {
 impl Opened {
     pub fn subject(&self) -> Subject {
         let parts = self.blobs.iter().map(|blob| blob.part.clone()).collect();
-        Subject { digest: self.digest, parts, publication: self.release().map(Release::publication) }
+        Subject { digest: self.digest, parts, publication: self.release().map(|release| release.publication().into()) }
     }
 
     /// What the registry said, if the target is a package.

@@ -182,8 +182,9 @@ fn only_the_users_own_cargo_settings_may_name_a_command() {
 #[test]
 fn with_no_set_up_the_tool_is_asked_and_with_no_tool_the_message_says_what_to_set() {
     let (site, registries) = (Site::new(), PackageRegistries::start(carts(&[])));
+    let no_files = [("PIP_CONFIG_FILE", "/dev/null")];
     for (target, setting) in CARTS.into_iter().zip(["NPM_CONFIG_REGISTRY", "PIP_INDEX_URL", "source replacement"]) {
-        assert_mentions(scan(&site, target, &[]).exits(2).stderr, setting);
+        assert_mentions(scan(&site, target, &no_files).exits(2).stderr, setting);
     }
     install(&site, "npm", &format!("echo {}", registries.url("npm")));
     install(
@@ -192,7 +193,7 @@ fn with_no_set_up_the_tool_is_asked_and_with_no_tool_the_message_says_what_to_se
         &format!("echo '  -i, --index-url <url>  Base URL (default {}). More'", registries.url("pypi")),
     );
     scan(&site, "npm:cart", &[]).exits(0);
-    scan(&site, "pypi:cart", &[]).exits(0);
+    scan(&site, "pypi:cart", &no_files).exits(0);
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub fn lock(text: &str, contents: &mut Contents) -> Result<()> {
         (["packages", _, "resolution", "directory"], _, Some(locked)) => locked.is_own_code = true,
         (["packages", _, "resolution", "tarball" | "repo"], Some(it), Some(locked)) => locked.address = Some(it.into()),
         (["packages", _, "resolution", "integrity"], Some(it), Some(locked)) => locked.integrity = Some(it.into()),
-        ([.., name, "version"] | ["dependencies" | "devDependencies", name], Some(it), _)
+        ([.., name, "version"] | [.., "dependencies" | "devDependencies", name], Some(it), _)
             if it.starts_with("link:") =>
         {
             contents.unlisted.push((Package::new(Ecosystem::Npm, name, ""), Pin::of(Supply::Directory)));
