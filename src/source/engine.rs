@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use super::no_room;
+use crate::host::as_the_caller;
 use crate::model::ScanError;
 
 const ENGINES: [&str; 2] = ["docker", "podman"];
@@ -20,7 +21,7 @@ pub async fn save(name: &str, mut file: File) -> Result<Arc<File>, ScanError> {
             .stdin(Stdio::null())
             .stdout(file.try_clone().map_err(no_room)?)
             .stderr(Stdio::piped());
-        match async { command.kill_on_drop(true).spawn()?.wait_with_output().await }.await {
+        match async { as_the_caller(|| command.kill_on_drop(true).spawn())?.wait_with_output().await }.await {
             Ok(output) if output.status.success() && file.metadata().is_ok_and(|it| it.len() > 0) => {
                 return Ok(Arc::new(file));
             }
