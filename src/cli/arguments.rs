@@ -2,6 +2,7 @@ use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::ServiceRole;
@@ -19,6 +20,17 @@ pub struct Arguments {
     pub command: Command,
     #[command(flatten)]
     pub common: Common,
+}
+
+impl Arguments {
+    /// Anywhere but after its option, a database's address would be quoted in an error, with its password.
+    pub fn of_this_process() -> Result<Self> {
+        let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().to_lowercase()).collect();
+        let is_address = |word: &str| ["postgres://", "postgresql://"].iter().any(|start| word.starts_with(start));
+        let is_stray = |pair: &[String]| is_address(&pair[1]) && pair[0] != "--database-url";
+        ensure!(!words.windows(2).any(is_stray), "a database's address goes after --database-url");
+        Ok(Self::parse())
+    }
 }
 
 #[derive(Args)]

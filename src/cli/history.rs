@@ -56,7 +56,8 @@ pub async fn run(setup: &Setup, History { repository: typed, depth, tags, select
         Err(cause) => return fail(&cause, Exit::Wrong),
     };
     setup.data_dir.create()?;
-    let chooser = Chooser { setup, discovery: Discovery::new(setup.config.clone(), &setup.data_dir), platform };
+    let discovery = Discovery::new(setup.config.clone(), &setup.data_dir);
+    let chooser = Chooser { setup, discovery, platform, started: Moment::now() };
     let choice = match chooser.choose(&repository, tags.as_deref(), depth).await {
         Ok(choice) => choice,
         Err(Setback::Gone(cause)) => return fail(&cause, Exit::Wrong),
@@ -100,6 +101,7 @@ struct Chooser<'a> {
     setup: &'a Setup,
     discovery: Discovery,
     platform: Option<Platform>,
+    started: Moment,
 }
 
 impl Chooser<'_> {
@@ -159,22 +161,16 @@ impl Chooser<'_> {
 
     /// Waits and tries again as a scan would.
     async fn persist<T>(&self, mut stage: impl AsyncFnMut() -> Result<T, Setback>) -> Result<T, Setback> {
-        let mut attempts = 0;
+        let (retries, mut attempts) = (self.setup.config.worker.retries(), 0);
         loop {
             let (reason, wait) = match stage().await {
-                Err(Setback::Cooldown { reason, until }) => (reason, until.since(Moment::now())),
+                Err(Setback::Cooldown { reason, until }) if retries.may_wait(self.started, until, Moment::now()) => {
+                    (reason, until.since(Moment::now()))
+                }
                 Err(Setback::TryAgain { reason, after }) => {
                     attempts += 1;
                     let error = ScanError::Upstream { message: reason.clone(), retry_after: after };
-                    (
-                        reason,
-                        self.setup
-                            .config
-                            .worker
-                            .retries()
-                            .wait_after(&error, attempts, fastrand::f64())
-                            .ok_or(error)?,
-                    )
+                    (reason, retries.wait_after(&error, attempts, fastrand::f64()).ok_or(error)?)
                 }
                 outcome => return outcome,
             };

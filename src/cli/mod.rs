@@ -26,7 +26,6 @@ mod watch;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Parser;
 
 use crate::host;
 use crate::sandbox::probe::Probe;
@@ -60,11 +59,10 @@ pub fn main() -> ExitCode {
         Some(Warden::NAME) => sandbox::serve::<Warden>(),
         Some(Reading::NAME) => sandbox::serve::<Reading>(),
         Some(Probe::NAME) => sandbox::serve::<Probe>(),
-        _ => ExitCode::from(
-            run(Arguments::parse())
-                .map_err(Damage::recognise)
-                .unwrap_or_else(|error| output::complain(&format!("{error:#}"))) as u8,
-        ),
+        _ => {
+            let outcome = Arguments::of_this_process().and_then(run).map_err(Damage::recognise);
+            ExitCode::from(outcome.unwrap_or_else(|error| output::complain(&format!("{error:#}"))) as u8)
+        }
     }
 }
 

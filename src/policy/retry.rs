@@ -2,13 +2,19 @@
 
 use std::time::Duration;
 
-use crate::model::{Job, Retries, ScanError};
+use crate::model::{Job, Moment, Retries, ScanError};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+const A_MOMENT: Duration = Duration::from_secs(5);
 /// A restart must not condemn a good artifact, but one that kills every worker must not come back forever.
 const MOST_DEATHS: u32 = 20;
 
 impl Retries {
+    /// For a command that meets a rate limit. A service can wait for hours, but a job in CI must end.
+    pub fn may_wait(&self, started: Moment, until: Moment, now: Moment) -> bool {
+        until <= (started + self.longest_wait * self.max_attempts).max(now + A_MOMENT)
+    }
+
     /// The wait after failed attempt number `attempt`, or None if it was the last. `jitter` is from 0 to 1.
     pub fn wait_after(&self, error: &ScanError, attempt: u32, jitter: f64) -> Option<Duration> {
         let ScanError::Upstream { retry_after, .. } = error else { return None };

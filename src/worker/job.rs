@@ -55,6 +55,7 @@ fn last_word(error: &ScanError, attempts: u32) -> String {
         ScanError::Upstream { .. } => {
             format!("{}; not tried again after attempt {attempts} (worker.max_attempts)", masked(error))
         }
+        ScanError::Postponed { until, .. } => format!("{}; not waited for, so scan again after {until}", masked(error)),
         _ => masked(error),
     }
 }
@@ -139,20 +140,23 @@ impl<Q: Queue> Turn<'_, Q> {
     }
 
     fn ending_without_parts(&self, error: &ScanError) -> Ending {
-        match (error, self.next_try(error, self.job.failed_resolves + 1)) {
+        let attempt = self.job.failed_resolves + 1;
+        match (error, self.next_try(error, attempt)) {
             (ScanError::Target(_), _) => Ending::Rejected(masked(error)),
             (_, Some(until)) => {
                 Ending::Deferred { until, reason: masked(error), while_resolving: error.costs_an_attempt() }
             }
-            (_, None) => Ending::Failed(Gap::of_whole_input(Code::ScanIncomplete, masked(error))),
+            (_, None) => Ending::Failed(Gap::of_whole_input(Code::ScanIncomplete, last_word(error, attempt))),
         }
     }
 
     fn next_try(&self, error: &ScanError, attempt: u32) -> Option<Moment> {
-        if let ScanError::Postponed { until, .. } = error {
-            return Some(*until);
+        let (retries, now) = (self.worker.config.worker.retries(), Moment::now());
+        if let ScanError::Postponed { until, .. } = *error {
+            let is_a_commands = self.job.reserved_by.is_some();
+            return (!is_a_commands || retries.may_wait(self.job.submitted_at, until, now)).then_some(until);
         }
-        Some(Moment::now() + self.worker.config.worker.retries().wait_after(error, attempt, fastrand::f64())?)
+        Some(now + retries.wait_after(error, attempt, fastrand::f64())?)
     }
 
     /// What an earlier lease recorded for this same input and fingerprint.

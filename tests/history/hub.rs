@@ -69,6 +69,15 @@ fn a_used_up_pull_limit_is_announced_and_waited_out() {
 }
 
 #[test]
+fn a_command_does_not_wait_hours_for_a_pull() {
+    let (hub, site, repository) = hub_with(2);
+    (hub.state().pull_limit, hub.state().window) = (Some(1), 21_600);
+    site.scan(&[&format!("{repository}:v2")]).exits(0);
+    let gaps = column(&site.scan(&[&format!("{repository}:v1")]).exits(3).report()["gaps"], "/reason");
+    assert!(gaps[0].contains("used up") && gaps[0].contains("scan again after"), "{gaps:?}");
+}
+
+#[test]
 fn tags_for_other_platforms_are_left_out_for_no_pull() {
     let (hub, site, repository) = hub_with(1);
     let (windows, arm) = (built_on(2, &[leak(2)]), built_on(2, &[leak(3)]));

@@ -29,6 +29,15 @@ fn a_malformed_url_is_refused_without_its_password_before_anything_is_touched() 
 }
 
 #[test]
+fn an_address_without_its_option_is_refused_without_its_password() {
+    for command in ["restore", "worker", "scan"] {
+        let complaint =
+            Site::new().run(&[command, &format!("postgres://me:{PASSWORD}@localhost/scans")]).exits(2).stderr;
+        assert!(complaint.contains("--database-url") && !complaint.contains(PASSWORD), "{complaint}");
+    }
+}
+
+#[test]
 fn neither_the_help_nor_explain_config_shows_the_password() {
     let (site, url) = (Site::new(), format!("postgresql://me:{PASSWORD}@/scans?host=/socket&password={PASSWORD}"));
     let run = |argument| Ran::of(site.command(&[argument]).env("TIDEWAITER_DATABASE_URL", &url)).exits(0).stdout;

@@ -92,7 +92,8 @@ impl Output {
     /// Gives its hash.
     pub fn write(&self, manifest: Manifest) -> Result<Digest> {
         if let Some(file) = &self.output {
-            std::fs::write(file, manifest.text).with_context(|| format!("cannot write {}", file.display()))?;
+            let written = crate::host::as_the_caller(|| std::fs::write(file, &manifest.text));
+            written.with_context(|| format!("cannot write {}", file.display()))?;
         }
         Ok(manifest.sha256)
     }

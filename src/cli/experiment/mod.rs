@@ -55,7 +55,7 @@ fn init(file: &Path, name: Option<&str>, scanners: &[String]) -> Result<()> {
     let renamed = |name| TEMPLATE.replacen("\"depth\"", &toml::Value::from(name).to_string(), 1);
     let text = name.map_or(TEMPLATE.to_owned(), renamed);
     Settings::parse(&text, scanners)?;
-    let written = std::fs::File::create_new(file).and_then(|mut file| file.write_all(text.as_bytes()));
+    let written = crate::host::as_the_caller(|| std::fs::File::create_new(file)?.write_all(text.as_bytes()));
     written.with_context(|| format!("cannot write {}", file.display()))?;
     let file = for_a_shell(&file.to_string_lossy());
     announce(&format!("Wrote {}. Set its registry and queries.", Plain(&file)));
