@@ -38,7 +38,7 @@ if [ "$1" -eq 0 ] && [ -d /run/systemd/system ]; then
 fi
 
 %files
-%dir %attr(0750, root, root) /etc/tidewaiter
+# The folder is left to tmpfiles.d, so that no upgrade opens it to other users.
 %config(noreplace) /etc/tidewaiter/tidewaiter.toml
 /usr/bin/tidewaiter
 /usr/lib/systemd/system/tidewaiter.service
