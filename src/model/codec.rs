@@ -1,9 +1,8 @@
 //! The one binary encoding, for stored values and for messages to and from a child.
 
+use bincode::error::DecodeError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-pub use bincode::error::DecodeError;
 
 /// Keeps a forged length prefix from turning into a huge allocation.
 const LARGEST_VALUE: usize = 512 << 20;

@@ -56,8 +56,9 @@ fn every_configuration_in_an_example_loads() {
     let site = Site::new();
     for (page, text) in pages() {
         // Waivers and rules are files of their own.
-        let is_configuration =
-            |block: &&str| !["[[waiver]]", "[[rule]]", "[[capability]]"].iter().any(|table| block.contains(table));
+        let is_configuration = |block: &&str| {
+            !["[[waiver]]", "[[rule]]", "[[capability]]", "[[behaviour"].iter().any(|table| block.contains(table))
+        };
         for block in blocks(&text, &["toml"]).into_iter().filter(is_configuration) {
             site.configure(block);
             let ran = site.run(&["explain-config"]);

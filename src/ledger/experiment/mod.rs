@@ -30,10 +30,9 @@ pub use step::{Room, Work};
 
 use super::{Books, Ledger};
 use crate::experiment::{Event, Experiment, Fault, Held, Phase, Reason};
-use crate::model::codec::DecodeError;
 use crate::model::{Digest, ExperimentId, Moment};
 use crate::store::tables::experiments::{EVENTS, EXPERIMENTS};
-use crate::store::{Reader, Span};
+use crate::store::{Damage, Reader, Span};
 
 /// What a person asked for cannot be done now. Nothing was written.
 #[derive(Debug, thiserror::Error)]
@@ -61,7 +60,7 @@ pub fn events(data: &impl Reader, id: ExperimentId) -> Result<Vec<Event>> {
 
 /// None for an error of the machine.
 pub fn fault_in(error: &anyhow::Error) -> Option<Fault> {
-    let damage = || error.is::<DecodeError>().then(|| Reason::EvidenceChanged.because(error.to_string()));
+    let damage = || error.downcast_ref::<Damage>().map(|damage| Reason::EvidenceChanged.because(damage.to_string()));
     error.downcast_ref::<Fault>().cloned().or_else(damage)
 }
 
