@@ -14,6 +14,7 @@ pub mod rules;
 mod sarif;
 pub mod sbom;
 mod scan;
+mod search;
 pub mod status;
 mod terminal;
 mod text;
@@ -25,6 +26,7 @@ pub use findings::{DetailView, FindingView, LocationView};
 pub use packages::PackageView;
 pub use sarif::sarif;
 pub use scan::{GapView, InvocationView, LayerView, Rejection, Report, Reports};
+pub use search::Haystack;
 pub use terminal::{Plain, age, size};
 pub use text::meaning;
 

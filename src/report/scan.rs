@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::findings::{self, FindingView, LayerName, path_in};
 use super::job::JobView;
-use super::masked;
 use super::packages::{self, PackageView};
+use super::{Haystack, masked};
 use crate::ledger::{Dossier, Row, Standing};
 use crate::model::{
     Code, Digest, Gap, Job, JobId, JobState, Moment, Outcome, Part, Role, Source, State, Subject, Target, Verdict,
@@ -64,6 +64,10 @@ pub struct Report {
     pub gaps: Vec<GapView>,
     pub layers: Vec<LayerView>,
     pub packages: Vec<PackageView>,
+    #[serde(skip)]
+    pub words_of_findings: Haystack,
+    #[serde(skip)]
+    pub words_of_packages: Haystack,
 }
 
 #[derive(Serialize)]
@@ -212,6 +216,8 @@ impl Report {
             gaps: Vec::new(),
             layers: Vec::new(),
             packages: Vec::new(),
+            words_of_findings: Haystack::default(),
+            words_of_packages: Haystack::default(),
         }
     }
 

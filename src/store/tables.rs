@@ -82,7 +82,7 @@ pub const SPREADS: Table<String, Spread> = Table::new("spreads");
 pub const RANKING: Table<(Shelf, u64, String), Spread> = Table::new("ranking");
 pub const SHELVES: Table<Shelf, (Shelf, u64)> = Table::new("shelves");
 /// The findings that each word of a search leads to.
-pub const TERMS: Table<(String, Shelf, String), (Shelf, String)> = Table::new("terms");
+pub const TERMS: Table<(String, Shelf, String), (String, Shelf, String)> = Table::new("terms");
 /// For each minute that had a verdict.
 pub const ACTIVITY: Table<Moment, Activity> = Table::new("activity");
 

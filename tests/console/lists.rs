@@ -6,7 +6,7 @@ use tidewaiter::model::Digest;
 use super::safety::page;
 use super::shop::{CVE, Shop, id_of, leak, listed};
 use crate::service::harness::{Service, clean};
-use crate::support::fakes::github_token;
+use crate::support::fakes::{github_token, token};
 use crate::support::site::{Site, column};
 
 #[test]
@@ -79,4 +79,14 @@ fn a_huge_report_and_a_broad_search_come_a_page_at_a_time() {
     listed.sort();
     reported.sort();
     assert_eq!(listed, reported);
+}
+
+#[test]
+fn a_filtered_search_finds_what_comes_after_many_findings_that_it_leaves_out() {
+    let site = Site::new();
+    let tokens: Vec<_> = (0..200).map(github_token).chain([token("gitlab-feed-token", 1)]).collect();
+    site.write("tokens.txt", tokens.join("\n"));
+    site.scan(&["tokens.txt"]).exits(1);
+    let found = listed(&Service::console(&site), "findings?q=git&severity=medium");
+    assert_eq!(column(&found, "/rule"), ["gitlab-feed-token"]);
 }

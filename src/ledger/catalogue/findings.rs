@@ -16,6 +16,7 @@ use crate::store::{Key, Reader, Span};
 
 /// Up to this many matches are counted and ranked. More stay in the index's order.
 const MOST_RANKED: usize = 2000;
+const WORTH_A_JUMP: usize = 64;
 
 #[derive(Default)]
 pub struct Search<'a> {
@@ -75,6 +76,28 @@ impl Search<'_> {
         Ok((spreads, before, true))
     }
 
+    /// A common word leads to very many findings, so the rest of a shelf that is not wanted is jumped over.
+    fn each_with_term(
+        &self,
+        data: &impl Reader,
+        start: &str,
+        mut visit: impl FnMut(Shelf, String) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut rest = Some(Span::under(&Prefix(start.into())));
+        while let Some(span) = rest.take() {
+            let mut unwanted = 0;
+            data.each(TERMS, &span, |(term, shelf, id)| {
+                unwanted = if self.admits(shelf) { 0 } else { unwanted + 1 };
+                if unwanted < WORTH_A_JUMP {
+                    return Ok(visit(shelf, id));
+                }
+                rest = Some(span.clone().after(&(term, shelf)));
+                Ok(ControlFlow::Break(()))
+            })?;
+        }
+        Ok(())
+    }
+
     fn look_up(&self, data: &impl Reader, text: &str, rows: Range<usize>) -> Result<(Vec<Spread>, usize, bool)> {
         let most = rows.end.max(MOST_RANKED);
         let (mut ids, mut seen) = (Vec::new(), HashSet::new());
@@ -87,7 +110,7 @@ impl Search<'_> {
                 break;
             }
         }
-        data.each(TERMS, &Span::under(&Prefix(term_in(text).into())), |(shelf, id)| Ok(take(shelf, id)))?;
+        self.each_with_term(data, term_in(text), take)?;
         let read = |ids: &[String]| ids.iter().map(|id| data.require(SPREADS, id)).collect::<Result<Vec<_>>>();
         let rows = rows.start.min(ids.len())..rows.end.min(ids.len());
         if ids.len() > MOST_RANKED {

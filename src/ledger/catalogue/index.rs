@@ -113,7 +113,8 @@ impl Books<'_> {
         for (shelf, description, is_present) in [(from, &before, false), (to, &after, true)] {
             let Some((shelf, description)) = shelf.zip(description.as_ref()) else { continue };
             for term in terms(&description.finding) {
-                self.data.set(TERMS, &(term, shelf, id.clone()), is_present.then_some(&(shelf, id.clone())))?;
+                let entry = (term, shelf, id.clone());
+                self.data.set(TERMS, &entry, is_present.then_some(&entry))?;
             }
         }
         self.data.set(DESCRIPTIONS, id, after.as_ref())

@@ -3,11 +3,11 @@
 use askama::Template;
 
 use super::chart::Chart;
-use super::sections::mentions;
 use super::words::{Amount, Label, When};
 use super::{Shown, show};
 use crate::ledger::{Standing, catalogue, waivers};
 use crate::model::{Moment, Repository};
+use crate::report::Haystack;
 use crate::report::lists::Page;
 use crate::report::timeline::{Draft, Presence, Thread, Timeline, VersionView};
 use crate::web::{ApiError, Service, Visit};
@@ -42,8 +42,7 @@ pub fn page(service: &Service, visit: &Visit) -> Shown {
         }
         Ok(draft.finish(&repository.to_string(), tags.len() - cards.len()))
     })?;
-    let threads =
-        visit.paging()?.cut_from(timeline.findings.iter().filter(|thread| mentions(&thread.finding, visit.text("q"))));
+    let threads = visit.paging()?.cut_from(Haystack::default().search(&timeline.findings, visit.text("q")));
     show(&Versions { visit, timeline: &timeline, chart: chart(&timeline), threads })
 }
 

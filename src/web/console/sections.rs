@@ -86,7 +86,7 @@ impl<'a> Sections<'a> {
         sieve: &Sieve,
         paging: impl Fn(Paging) -> Paging,
     ) -> Self {
-        let findings: Vec<_> = report.findings.iter().filter(|finding| sieve.lets_finding(finding)).collect();
+        let findings = sieve.findings(report);
         let places = findings.iter().filter(|_| only == Some(Section::Places)).flat_map(|finding| &finding.locations);
         Self {
             report,
@@ -97,7 +97,7 @@ impl<'a> Sections<'a> {
             places: paging(FIRST_OTHERS).cut_from(places),
             findings: paging(FIRST_FINDINGS).cut_from(findings),
             layers: paging(FIRST_LAYERS).cut_from(layers(report)),
-            packages: paging(FIRST_OTHERS).cut_from(report.packages.iter().filter(|it| sieve.lets_package(it))),
+            packages: paging(FIRST_OTHERS).cut_from(sieve.packages(report)),
             invocations: paging(FIRST_OTHERS).cut_from(&report.invocations),
             gaps: paging(FIRST_OTHERS).cut_from(&report.gaps),
         }
@@ -178,39 +178,19 @@ fn by_layer<T>(things: &[T], places_of: fn(&T) -> &Vec<LocationView>) -> HashMap
 }
 
 impl Sieve {
-    fn lets_finding(&self, finding: &FindingView) -> bool {
-        self.severity.is_none_or(|severity| severity == finding.severity)
-            && self.lets_any(&finding.locations)
-            && mentions(finding, &self.text)
+    fn findings<'a>(&self, Report { findings, words_of_findings, .. }: &'a Report) -> Vec<&'a FindingView> {
+        let mut findings = words_of_findings.search(findings, &self.text);
+        findings.retain(|it| self.severity.is_none_or(|wanted| wanted == it.severity) && self.lets_any(&it.locations));
+        findings
     }
 
-    fn lets_package(&self, package: &PackageView) -> bool {
-        let names = [&package.name, &package.purl].into_iter().chain(&package.license);
-        self.lets_any(&package.locations) && any_holds(names, &package.locations, &self.text)
+    fn packages<'a>(&self, Report { packages, words_of_packages, .. }: &'a Report) -> Vec<&'a PackageView> {
+        let mut packages = words_of_packages.search(packages, &self.text);
+        packages.retain(|package| self.lets_any(&package.locations));
+        packages
     }
 
     fn lets_any(&self, places: &[LocationView]) -> bool {
         self.layer.is_none_or(|wanted| places.iter().any(|place| place.layer.is_some_and(|it| it.position == wanted)))
     }
-}
-
-pub fn mentions(finding: &FindingView, text: &str) -> bool {
-    if text.is_empty() {
-        return true;
-    }
-    let aliases = match &finding.detail {
-        DetailView::Vulnerability { aliases, upstream, .. } => [aliases.as_slice(), upstream],
-        _ => [[].as_slice(); 2],
-    };
-    let names = [&finding.id, &finding.rule, &finding.title].into_iter().chain(aliases.into_iter().flatten());
-    any_holds(names.chain(finding.package.iter().map(|package| &package.purl)), &finding.locations, text)
-}
-
-fn any_holds<'a>(names: impl Iterator<Item = &'a String>, places: &'a [LocationView], text: &str) -> bool {
-    let Some(first) = text.bytes().next() else { return true };
-    let holds = |name: &String| {
-        let mut starts = memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), name.as_bytes());
-        starts.any(|start| name.get(start..start + text.len()).is_some_and(|it| it.eq_ignore_ascii_case(text)))
-    };
-    names.chain(places.iter().map(|place| &place.path)).any(holds)
 }
