@@ -14,6 +14,7 @@ use crate::ledger::{self, Ledger, Status};
 use crate::model::Moment;
 use crate::postgres::Database;
 use crate::relay::{self, Claim, Mirror};
+use crate::report::backup::Contents;
 use crate::report::job::JobView;
 use crate::report::restored::Restored;
 
@@ -81,8 +82,7 @@ pub async fn restore(setup: &Setup) -> Result<Exit> {
         rows: source.row_count,
         written_by: source.written_by,
         written_at: source.written_at,
-        verdicts: status.verdicts.iter().map(|(_, count)| count).sum(),
-        open_jobs: status.lanes.iter().map(|(_, open, _)| open).sum(),
+        contents: Contents::of(&status),
         cancelled_uploads,
         lacks_identity_key,
         lapsing_waivers: if lacks_identity_key { ledger.waivers_of_passwords(now)? } else { Vec::new() },

@@ -60,10 +60,15 @@ impl Display for BackedUp {
 impl Display for BroughtBack {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "Restored {}.", self.contents)?;
-        for job in &self.cancelled_uploads {
-            writeln!(formatter, "Job {} is cancelled; upload its file again: {}", job.id, Plain(&job.target))?;
-        }
+        list_cancelled_uploads(formatter, &self.cancelled_uploads)?;
         let line = |folder: &String| writeln!(formatter, "The old data is in {}, for you to delete.", Plain(folder));
         self.old_data.iter().try_for_each(line)
     }
+}
+
+pub(super) fn list_cancelled_uploads(formatter: &mut Formatter<'_>, jobs: &[JobView]) -> fmt::Result {
+    for job in jobs {
+        writeln!(formatter, "Job {} is cancelled; upload its file again: {}", job.id, Plain(&job.target))?;
+    }
+    Ok(())
 }

@@ -4,8 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
+use super::backup::{Contents, list_cancelled_uploads};
 use super::job::JobView;
-use super::terminal::{Plain, counted};
+use super::terminal::Plain;
 use crate::model::{Moment, Waiver};
 
 #[derive(Serialize)]
@@ -13,8 +14,8 @@ pub struct Restored {
     pub rows: u64,
     pub written_by: String,
     pub written_at: Moment,
-    pub verdicts: u64,
-    pub open_jobs: u64,
+    #[serde(flatten)]
+    pub contents: Contents,
     pub cancelled_uploads: Vec<JobView>,
     pub lacks_identity_key: bool,
     pub lapsing_waivers: Vec<Waiver>,
@@ -22,13 +23,9 @@ pub struct Restored {
 
 impl Display for Restored {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
-        let (verdicts, jobs) =
-            (counted(self.verdicts as usize, "verdict"), counted(self.open_jobs as usize, "open job"));
-        let (from, at) = (Plain(&self.written_by), self.written_at);
-        writeln!(formatter, "Restored {verdicts} and {jobs}, as {from} had them at {at}.")?;
-        for job in &self.cancelled_uploads {
-            writeln!(formatter, "Job {} is cancelled; upload its file again: {}", job.id, Plain(&job.target))?;
-        }
+        let (contents, from, at) = (&self.contents, Plain(&self.written_by), self.written_at);
+        writeln!(formatter, "Restored {contents}, as {from} had them at {at}.")?;
+        list_cancelled_uploads(formatter, &self.cancelled_uploads)?;
         if self.lacks_identity_key {
             writeln!(
                 formatter,
