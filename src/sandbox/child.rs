@@ -28,6 +28,10 @@ pub struct Outbox<M> {
 }
 
 impl<M: Serialize> Outbox<M> {
+    pub fn new(output: File) -> Self {
+        Self { output: Mutex::new(output), message: PhantomData }
+    }
+
     pub fn send(&self, message: M) {
         self.write(&Frame::Message(message));
     }
@@ -54,7 +58,7 @@ fn live<T: Task>() -> io::Result<()> {
     let (mut input, output, file) = (own(&io::stdin())?, own(&io::stdout())?, own(&io::stderr())?);
     // A panic message may quote the input. It must land nowhere, and writing to the input pipe fails.
     nix::unistd::dup2_stderr(&input)?;
-    let outbox = Outbox { output: Mutex::new(output), message: PhantomData };
+    let outbox = Outbox::new(output);
     let (confinement, task): (_, T) = (read_frame(&mut input)?, read_frame(&mut input)?);
     match T::confine(&confinement) {
         Ok(()) => {

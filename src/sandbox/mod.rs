@@ -158,12 +158,12 @@ fn frame(value: &impl Serialize) -> Vec<u8> {
 }
 
 /// Why a child never said that it was done.
-enum Silence {
+pub enum Silence {
     Ended,
     Said(String),
 }
 
-async fn listen<M: DeserializeOwned>(
+pub async fn listen<M: DeserializeOwned>(
     output: impl AsyncRead + Unpin,
     mut receive: impl FnMut(M),
 ) -> Result<(), Silence> {

@@ -22,12 +22,18 @@ impl Task for Pass {
     const NAME: &str = "--sandboxed-scan";
     type Message = Answer;
 
-    fn perform(mut self, Child { mut input, file, outbox }: Child<'_, Answer>) {
+    fn perform(mut self, child: Child<'_, Answer>) {
         let matcher = Matcher::in_a_child(std::mem::take(&mut self.rules));
-        let context = Context { matcher: &matcher, role: &self.role };
+        self.inspect(&matcher, child);
+    }
+}
+
+impl Pass {
+    pub fn inspect(&self, matcher: &Matcher, Child { mut input, file, outbox }: Child<'_, Answer>) {
+        let context = Context { matcher, role: &self.role };
         let start = |name: &String| BUILT_INS.iter().find(|scanner| scanner.name == name).map(|it| (it.start)(context));
         let inspectors = self.scanners.iter().map(|name| start(name).expect("the parent is this program"));
-        let collector = Collector::new(&matcher, inspectors, &self.limits, outbox);
+        let collector = Collector::new(matcher, inspectors, &self.limits, outbox);
         self.walk(&collector, &mut input, file);
         collector.finish();
     }

@@ -155,15 +155,18 @@ impl Passes {
         feed: impl FnOnce(&mut PipeWriter) -> Result<(), ScanError> + Send + 'static,
         output: &mut PassOutput,
     ) -> Result<(), ScanError> {
-        let receive = |answer| match answer {
+        sandbox.run(task, confinement, spill, feed, |answer| self.receive(answer, output)).await
+    }
+
+    pub fn receive(&self, answer: Answer, output: &mut PassOutput) {
+        match answer {
             Answer::Found(scanner, mut found) => {
                 found.findings.iter_mut().for_each(|finding| self.key_identity(finding));
                 output.add(scanner, found);
             }
             Answer::Gap(gap) => output.gaps.push(gap),
             Answer::Outline(more) => output.outline.extend(more),
-        };
-        sandbox.run(task, confinement, spill, feed, receive).await
+        }
     }
 
     /// The key never enters a child, which sends the plain hash.
