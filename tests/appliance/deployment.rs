@@ -9,10 +9,6 @@ use crate::support::site::{Ran, Site};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-fn helm(arguments: &[&str]) -> Ran {
-    Ran::of(Command::new("helm").args(arguments).arg("packaging/helm/tidewaiter-worker").current_dir(ROOT))
-}
-
 #[test]
 fn the_installed_configuration_is_valid_with_and_without_its_examples() {
     let (site, text) = (Site::new(), include_str!("../../packaging/system/tidewaiter.toml"));
@@ -22,18 +18,6 @@ fn the_installed_configuration_is_valid_with_and_without_its_examples() {
         site.configure(&text);
         assert_eq!(site.run(&["explain-config"]).exits(0).stdout.contains("registry.example.com"), has_examples);
     }
-}
-
-#[test]
-fn the_chart_scales_on_age_or_on_depth() {
-    helm(&["lint", "--strict"]).exits(0);
-    let rendered = |setting| helm(&["template", "--set", setting, "fleet"]);
-    let by_age = rendered("registryLogins=logins").exits(0).stdout;
-    assert!(by_age.contains("tidewaiter_scan_jobs_oldest_age_seconds") && !by_age.contains("\n  replicas:"));
-    assert!(rendered("autoscaling.metric=queued").exits(0).stdout.contains("tidewaiter_scan_jobs_queued"));
-    let fixed = rendered("autoscaling.enabled=false").exits(0).stdout;
-    assert!(fixed.contains("\n  replicas: 2") && !fixed.contains("HorizontalPodAutoscaler"));
-    assert!(rendered("autoscaling.metric=load").exits(1).stderr.contains("must be age or queued"));
 }
 
 #[test]

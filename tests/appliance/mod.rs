@@ -1,4 +1,5 @@
 mod backup;
 mod deployment;
 mod doctor;
+mod helm;
 mod manual;
