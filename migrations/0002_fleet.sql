@@ -74,6 +74,7 @@ CREATE TABLE intake (
     platform text CHECK (length(platform) <= 4096),
     lane text CHECK (length(lane) <= 4096),
     scanners text CHECK (length(scanners) <= 4096),
+    inserted_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     answered_at timestamptz,
     job bigint,
     refusal text

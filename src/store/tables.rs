@@ -96,6 +96,10 @@ pub const WEBHOOKS: Table<Digest, Subscription> = Table::new("webhooks");
 pub const WORKERS: Table<OwnerId, WorkerCard> = Table::new("workers");
 /// A fleet's workers, as of the last look at PostgreSQL.
 pub const FLEET: Table<(), Vec<crate::model::Member>> = Table::new("fleet");
+/// The jobs of the intake table's latest rows, by a hash of the row, in case that their answer is lost.
+pub const INTAKE: Table<(), Vec<(Digest, JobId)>> = Table::new("intake");
+/// Roughly the latest time at which a job ran or waited, which shows when the clock is set back.
+pub const CLOCK: Table<(), Moment> = Table::new("clock");
 
 #[derive(Clone, Copy)]
 pub enum Counter {

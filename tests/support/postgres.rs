@@ -23,6 +23,8 @@ const SETTINGS: [&str; 5] =
 pub struct Postgres {
     folder: TempDir,
     server: Option<Child>,
+    /// For the server, from its next start.
+    pub environment: Vec<(&'static str, PathBuf)>,
 }
 
 impl Postgres {
@@ -62,10 +64,15 @@ impl Postgres {
         if folder.path().metadata().unwrap().uid() == 0 {
             std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        Self { folder, server: None }
+        Self { folder, server: None, environment: Vec::new() }
     }
 
-    fn cluster(&self) -> PathBuf {
+    /// None while it is stopped.
+    pub fn pid(&self) -> Option<Pid> {
+        self.server.as_ref().map(|server| Pid::from_raw(server.id().cast_signed()))
+    }
+
+    pub fn cluster(&self) -> PathBuf {
         self.folder.path().join("cluster")
     }
 
@@ -109,8 +116,8 @@ impl Postgres {
     }
 
     fn shut_down(&mut self, signal: Signal) {
-        if let Some(mut server) = self.server.take() {
-            kill(Pid::from_raw(server.id().cast_signed()), signal).unwrap();
+        if let Some((pid, mut server)) = self.pid().zip(self.server.take()) {
+            kill(pid, signal).unwrap();
             server.wait().unwrap();
         }
     }
@@ -119,7 +126,7 @@ impl Postgres {
     pub fn restart(&mut self) {
         self.stop();
         let (mut command, log) = (self.program("postgres"), self.folder.path().join("log"));
-        command.arg("-D").arg(self.cluster()).arg("-k").arg(self.folder.path());
+        command.arg("-D").arg(self.cluster()).arg("-k").arg(self.folder.path()).envs(self.environment.clone());
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).stderr(File::create(&log).unwrap());
         self.server = Some(command.spawn().expect("tests/run installs PostgreSQL"));
         let (started, said) = (Instant::now(), || fs::read_to_string(&log).unwrap());
