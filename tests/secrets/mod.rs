@@ -5,7 +5,7 @@ mod filling;
 mod findings;
 mod forms;
 mod keys;
-mod labelled;
+pub mod labelled;
 mod own_rules;
 
 use serde_json::Value;
