@@ -16,6 +16,7 @@ mod holds;
 mod jobs;
 mod lease;
 mod local_queue;
+mod reports;
 mod rescans;
 mod restored;
 mod retention;

@@ -2,6 +2,8 @@
 
 pub mod experiments;
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Key, Table};
@@ -74,6 +76,12 @@ pub const CARD_REVISIONS: Table<u64, Digest> = Table::new("card_revisions");
 pub const CARD_FINDINGS: Table<Digest, Vec<String>> = Table::new("card_findings");
 /// The numbers of each artifact's latest changes, newest first. Retention may have removed the changes themselves.
 pub const CARD_CHANGES: Table<Digest, Vec<u64>> = Table::new("card_changes");
+/// The artifacts whose findings have changed since they were indexed.
+pub const UNINDEXED: Table<Digest, Digest> = Table::new("unindexed");
+/// What artifacts with one basis have in common: their findings, packages and gaps. It lists the waived findings.
+pub const REPORTS: Table<Digest, BTreeSet<String>> = Table::new("reports");
+/// The artifacts that have each basis.
+pub const REPORT_USES: Table<(Digest, Digest), Digest> = Table::new("report_uses");
 /// By finding, then by the artifact's first job.
 pub const OCCURRENCES: Table<(String, JobId), Occurrence> = Table::new("occurrences");
 pub const DESCRIPTIONS: Table<String, Description> = Table::new("descriptions");
