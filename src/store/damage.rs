@@ -28,6 +28,10 @@ fn storage_error_in(error: &anyhow::Error) -> Option<&StorageError> {
 }
 
 impl Damage {
+    pub(super) fn unreadable_row(table: &str) -> Self {
+        Self(format!("a row of the table `{table}` cannot be read"))
+    }
+
     /// Leaves any other error as it is.
     pub fn recognise(error: anyhow::Error) -> anyhow::Error {
         let is_damage = match storage_error_in(&error) {

@@ -5,6 +5,7 @@ mod damage;
 mod key;
 pub mod outbox;
 mod packed;
+mod table;
 pub mod tables;
 mod transaction;
 mod untyped;
@@ -20,7 +21,8 @@ use redb::{Builder, CompactionError, CompactionMode, ConcurrencyMode, Database, 
 pub use damage::Damage;
 pub use key::{Key, Span};
 pub use packed::Packed;
-pub use transaction::{Reader, Snapshot, Table, Transaction};
+pub use table::{AnyTable, Table};
+pub use transaction::{Reader, Snapshot, Transaction};
 pub use untyped::StoredRow;
 pub use viewer::{Checksums, Viewer};
 

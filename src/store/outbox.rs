@@ -7,12 +7,13 @@ use anyhow::{Context, Result};
 use redb::ReadableTable;
 use serde::{Deserialize, Serialize};
 
-use super::{Packed, Reader, Snapshot, Span, Table, Transaction};
+use super::{AnyTable, Packed, Reader, Snapshot, Span, Table, Transaction};
 use crate::model::{Moment, Stamp};
 
 pub const LINK: Table<(), Link> = Table::new("mirror_link");
 /// By the bytes of all entries so far, and when it was committed. An empty entry stands for every row.
 const OUTBOX: Table<(u64, Moment), Touched> = Table::new("outbox");
+pub(super) const LISTED: &[AnyTable] = &[LINK.untyped(), AnyTable { name: OUTBOX.name, can_read: Touched::is_whole }];
 /// Past this, all entries give way to an empty one. It is about 20,000 jobs' worth.
 pub const MOST_OUTBOX_BYTES: u64 = 32 << 20;
 

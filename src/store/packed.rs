@@ -27,6 +27,10 @@ impl<const FIELDS: usize> Packed<FIELDS> {
         })
     }
 
+    pub fn is_whole(bytes: &[u8]) -> bool {
+        Self::records_in(bytes).flatten().map(|field| size_of::<u32>() + field.len()).sum::<usize>() == bytes.len()
+    }
+
     pub fn columns(&self) -> [Vec<&[u8]>; FIELDS] {
         std::array::from_fn(|index| self.records().map(|record| record[index]).collect())
     }

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
@@ -13,40 +12,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::outbox::{LINK, Touched, is_mirrored};
-use super::{Damage, Key, Packed, Span};
+use super::{Damage, Key, Packed, Span, Table};
 use crate::model::codec;
 
 pub(super) type Bytes = &'static [u8];
-
-pub struct Table<K, V> {
-    pub name: &'static str,
-    rows: PhantomData<fn(K) -> V>,
-}
-
-impl<K, V> Clone for Table<K, V> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<K, V> Copy for Table<K, V> {}
-
-impl<K, V> Table<K, V> {
-    pub const fn new(name: &'static str) -> Self {
-        Self { name, rows: PhantomData }
-    }
-
-    fn definition(self) -> TableDefinition<'static, Bytes, Bytes> {
-        TableDefinition::new(self.name)
-    }
-
-    pub fn decode(self, bytes: &[u8]) -> Result<V>
-    where
-        V: DeserializeOwned,
-    {
-        Ok(codec::decode(bytes).map_err(|_| Damage(format!("a row of the table `{}` cannot be read", self.name)))?)
-    }
-}
 
 pub trait Reader {
     /// None if nothing was ever written to it.
@@ -144,7 +113,7 @@ pub struct Transaction {
 
 impl Reader for Transaction {
     fn open<K, V>(&self, table: Table<K, V>) -> Result<Option<impl ReadableTable<Bytes, Bytes>>> {
-        Ok(Some(self.inner.open_table(table.definition())?))
+        Ok(Some(self.inner.open_table(TableDefinition::<Bytes, Bytes>::new(table.name))?))
     }
 }
 
@@ -180,13 +149,13 @@ impl Transaction {
     pub(super) fn put_bytes<K: Key, V>(&self, table: Table<K, V>, key: &K, value: &[u8]) -> Result<()> {
         let key = key.bytes();
         self.note_change(table.name, &key);
-        self.inner.open_table(table.definition())?.insert(key.as_slice(), value)?;
+        self.inner.open_table(TableDefinition::<Bytes, Bytes>::new(table.name))?.insert(key.as_slice(), value)?;
         Ok(())
     }
 
     pub fn remove<K: Key, V>(&self, table: Table<K, V>, key: &K) -> Result<()> {
         let key = key.bytes();
-        if self.inner.open_table(table.definition())?.remove(key.as_slice())?.is_some() {
+        if self.inner.open_table(TableDefinition::<Bytes, Bytes>::new(table.name))?.remove(key.as_slice())?.is_some() {
             self.note_change(table.name, &key);
         }
         Ok(())
@@ -194,14 +163,16 @@ impl Transaction {
 
     pub fn remove_all<K, V>(&self, table: Table<K, V>, span: &Span) -> Result<()> {
         let Some(bounds) = span.bounds() else { return Ok(()) };
-        Ok(self.inner.open_table(table.definition())?.retain_in(bounds, |key, _| {
+        Ok(self.inner.open_table(TableDefinition::<Bytes, Bytes>::new(table.name))?.retain_in(bounds, |key, _| {
             self.note_change(table.name, key);
             false
         })?)
     }
 
     pub fn pop_first<K, V: DeserializeOwned>(&self, table: Table<K, V>, span: &Span) -> Result<Option<V>> {
-        let (mut rows, Some(bounds)) = (self.inner.open_table(table.definition())?, span.bounds()) else {
+        let (mut rows, Some(bounds)) =
+            (self.inner.open_table(TableDefinition::<Bytes, Bytes>::new(table.name))?, span.bounds())
+        else {
             return Ok(None);
         };
         let Some((key, value)) = rows.extract_if(bounds, |_, _| true)?.next().transpose()? else { return Ok(None) };
