@@ -53,6 +53,10 @@ impl Ledger {
         Ok(answers)
     }
 
+    pub fn new_upload(&self) -> std::io::Result<tempfile::NamedTempFile> {
+        self.data_dir().new_upload()
+    }
+
     /// `file` must be synced, and lie in the uploads folder. It gets its job's name before the job exists.
     pub async fn submit_upload(&self, order: Order, file: TempPath, now: Moment) -> Result<Result<Submitted, Refusal>> {
         let submit = |books: &Books<'_>| {
