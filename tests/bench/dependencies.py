@@ -8,31 +8,18 @@ import base64
 import gzip
 import hashlib
 import json
-import subprocess
-import threading
-import time
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from advisory_site import Json, Site, record, write_dump
+from late_server import LateServer, timed
 from shell import BenchError
 
 VERSIONS = [f"1.{minor}.0" for minor in range(50)]
 TIME_IN_GZIP_HEADER = slice(4, 8)
 
 
-class Registry(ThreadingHTTPServer):
-    request_queue_size = 256
-
-    def __init__(self, latency: float) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.latency = latency
-        self.documents: dict[str, bytes] = {}
-        self.asked: list[str] = []
-
+class Registry(LateServer):
     def publish(self, name: str, archive: bytes) -> Json:
         """Returns the entry for the lock file."""
         path = f"/{name}/-/{name}-{VERSIONS[-1]}.tgz"
@@ -42,23 +29,6 @@ class Registry(ThreadingHTTPServer):
         packument = {"name": name, "versions": versions, "time": dict.fromkeys(VERSIONS, "2020-01-01T00:00:00Z")}
         self.documents |= {f"/{name}": gzip.compress(json.dumps(packument).encode(), 1), path: archive}
         return {"version": VERSIONS[-1], "resolved": self.url + path, "integrity": integrity}
-
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: Registry
-
-    def do_GET(self) -> None:
-        self.server.asked.append(self.path)
-        time.sleep(self.server.latency)
-        body = self.server.documents[self.path]
-        self.send_response_only(HTTPStatus.OK)
-        self.send_header("Content-Length", str(len(body)))
-        if not self.path.endswith(".tgz"):
-            self.send_header("Content-Encoding", "gzip")
-        self.end_headers()
-        self.wfile.write(body)
 
 
 def write_lock_file(path: Path, registry: Registry, archives: list[bytes], count: int) -> None:
@@ -72,15 +42,12 @@ def write_lock_file(path: Path, registry: Registry, archives: list[bytes], count
     print(f"{count} packages, {size / 1e6:.0f} MB of archives, {registry.latency * 1000:.0f} ms for each request")
 
 
-def scan(site: Site, registry: Registry, lock_file: Path, count: int) -> int:
+def scan(program: Path, registry: Registry, lock_file: Path, count: int) -> int:
     """Returns how many archives were downloaded."""
     registry.asked.clear()
-    figures = ["/usr/bin/time", "--quiet", "--format", "  %e s, %U s of it user time; at most %M KiB in one process"]
-    options = ["--deps", str(lock_file), "--format", "json", "--data-dir", str(site.data_dir)]
-    command = [*figures, str(site.program), "scan", *options]
-    variables = {"NPM_CONFIG_REGISTRY": registry.url, "TIDEWAITER_ADVISORIES_URL": "", "HOME": str(lock_file.parent)}
-    output = subprocess.run(command, check=False, stdout=subprocess.PIPE, env=variables, cwd=lock_file.parent).stdout
-    summary = json.loads(output)["summary"]
+    summary = timed(program, lock_file.parent, ["scan", "--deps", lock_file], NPM_CONFIG_REGISTRY=registry.url)[
+        "summary"
+    ]
     if summary["allowed"] + summary["warned"] + summary["denied"] != count:
         raise BenchError(f"not every package has a full answer: {summary}")
     downloads = sum(path.endswith(".tgz") for path in registry.asked)
@@ -90,14 +57,13 @@ def scan(site: Site, registry: Registry, lock_file: Path, count: int) -> int:
 
 def main(program: Path, archives: list[bytes], count: int, latency: float) -> None:
     with TemporaryDirectory() as name, Registry(latency) as registry:
-        threading.Thread(target=registry.serve_forever, daemon=True).start()
         site, lock_file = Site(program, Path(name, "data")), Path(name, "package-lock.json")
         site.take_in(write_dump(Path(name, "all.zip"), [record("TEST-1", "npm", "part-0", [{"introduced": "0"}])]))
         write_lock_file(lock_file, registry, archives, count)
         print("Cold:", flush=True)
-        scan(site, registry, lock_file, count)
+        scan(program, registry, lock_file, count)
         print("Again:", flush=True)
-        if scan(site, registry, lock_file, count):
+        if scan(program, registry, lock_file, count):
             raise BenchError("the second scan downloaded archives")
 
 

@@ -5,52 +5,25 @@ One package in ten has an advisory of its own, and each of those costs a request
 
 import argparse
 import json
-import subprocess
-import threading
-import time
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from advisory_site import Json, record
+from advisory_site import record
 from dependencies import Registry, write_lock_file
+from late_server import LateServer, timed
 from shell import BenchError
 
-LATENCY = 0.05
 PACKAGES_PER_ADVISORY = 10
 
 
-class Api(ThreadingHTTPServer):
-    request_queue_size = 256
-
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.methods: list[str] = []
-
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: Api
-
-    def do_POST(self) -> None:
-        queries = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["queries"]
-        names = [query["package"]["name"] for query in queries]
-        self.answer({"results": [{"vulns": [{"id": name}]} if has_advisory(name) else {} for name in names]})
-
-    def do_GET(self) -> None:
-        name = self.path.rpartition("/")[2]
-        self.answer(record(name, "npm", name, [{"introduced": "0"}]))
-
-    def answer(self, document: Json) -> None:
-        self.server.methods.append(self.command)
-        time.sleep(LATENCY)
-        body = json.dumps(document).encode()
-        self.send_response_only(HTTPStatus.OK)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+class Api(LateServer):
+    def answer(self, path: str, body: bytes) -> bytes:
+        if not body:
+            name = path.rpartition("/")[2]
+            return json.dumps(record(name, "npm", name, [{"introduced": "0"}])).encode()
+        names = [query["package"]["name"] for query in json.loads(body)["queries"]]
+        results = [{"vulns": [{"id": name}]} if has_advisory(name) else {} for name in names]
+        return json.dumps({"results": results}).encode()
 
 
 def has_advisory(name: str) -> bool:
@@ -59,24 +32,19 @@ def has_advisory(name: str) -> bool:
 
 def scan(program: Path, api: Api, registry: Registry, arguments: list[str | Path]) -> int:
     """Returns how many advisories were found."""
-    api.methods.clear()
+    api.asked.clear()
     with TemporaryDirectory() as home:
         configuration = Path(home, "tidewaiter.toml")
-        configuration.write_text(f"network.osv.url = 'http://127.0.0.1:{api.server_port}'")
-        figures = ["/usr/bin/time", "--quiet", "--format", "  %e s, %U s of it user time; at most %M KiB"]
-        command = [*figures, program, "--config", configuration, "scan", "--format", "json", *arguments]
-        variables = {"NPM_CONFIG_REGISTRY": registry.url, "HOME": home}
-        output = subprocess.run(command, check=False, stdout=subprocess.PIPE, env=variables, cwd=home).stdout
-    print(f"  {api.methods.count('POST')} batches and {api.methods.count('GET')} records", flush=True)
-    return sum(
-        finding["scanner"] == "osv" for report in json.loads(output)["reports"] for finding in report["findings"]
-    )
+        configuration.write_text(f"network.osv.url = '{api.url}'")
+        arguments = ["--config", configuration, "scan", *arguments]
+        reports = timed(program, Path(home), arguments, NPM_CONFIG_REGISTRY=registry.url)["reports"]
+    batches = api.asked.count("/v1/querybatch")
+    print(f"  {batches} batches and {len(api.asked) - batches} records", flush=True)
+    return sum(finding["scanner"] == "osv" for report in reports for finding in report["findings"])
 
 
 def main(program: Path, archive: bytes) -> None:
-    with TemporaryDirectory() as folder, Api() as api, Registry(LATENCY) as registry:
-        for server in (api, registry):
-            threading.Thread(target=server.serve_forever, daemon=True).start()
+    with TemporaryDirectory() as folder, Api() as api, Registry() as registry:
         lock_file = Path(folder, "package-lock.json")
         for count, options in [(1000, []), (10_000, []), (1000, ["--deps"])]:
             write_lock_file(lock_file, registry, [archive], count)
