@@ -208,3 +208,35 @@ fn a_registry_for_some_names_has_its_own_policy() {
     site.scan(&["npm:@shop/cart"]).exits(0);
     site.scan(&["npm:cart"]).exits(1);
 }
+
+#[test]
+fn cargos_settings_include_other_files() {
+    let (site, mirror) = (Site::new(), PackageRegistries::start(carts(&[])));
+    let source = format!("source.mirror.registry = 'sparse+{}'", mirror.url("cargo"));
+    let includes = "include = ['first.toml', 'more/last.toml', { path = 'none.toml', optional = true }]";
+    site.write("home/.cargo/config.toml", includes);
+    site.write("home/.cargo/first.toml", format!("source.crates-io.replace-with = 'overridden'\n{source}"));
+    assert_mentions(scan(&site, "cargo:cart", &[]).exits(2).stderr, "includes `more/last.toml`, which is not there");
+    site.write("home/.cargo/more/last.toml", "source.crates-io.replace-with = 'mirror'");
+    scan(&site, "cargo:cart", &[]).exits(0);
+    site.write("home/.cargo/more/last.toml", "include = ['last.toml']");
+    assert_mentions(scan(&site, "cargo:cart", &[]).exits(2).stderr, "include each other");
+}
+
+#[test]
+fn a_pip_conf_that_pip_refuses_leads_to_no_other_index() {
+    let (site, own) = (Site::new(), PackageRegistries::start(carts(&[])));
+    let setting = format!("index-url = {}", own.url("pypi"));
+    site.write("home/.pip/pip.conf", format!("# ours\r\n{setting}"));
+    assert_mentions(scan(&site, "pypi:cart", &[]).exits(2).stderr, "pip.conf: line 2 is no `key = value` under a");
+    site.write("home/.pip/pip.conf", format!("[global] # ours\n{setting}"));
+    scan(&site, "pypi:cart", &[]).exits(0);
+}
+
+#[test]
+fn a_token_in_npmrc_may_hold_the_marks_of_a_comment() {
+    let (site, own) = (Site::new(), private("Bearer a#b;c", carts(&[])));
+    let token = format!(r"//{}/:_authToken=a\#b\;c ; ours", own.mock.address);
+    site.write("home/.npmrc", format!("registry={}\n{token}", own.url("npm")));
+    scan(&site, "npm:cart", &[]).exits(0);
+}

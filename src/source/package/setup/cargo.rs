@@ -1,7 +1,7 @@
 //! cargo's settings: named registries, source replacement and tokens, from its files and the environment.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 use toml::{Table, Value};
@@ -16,6 +16,7 @@ use crate::model::ScanError;
 /// What cargo calls its default source.
 const DEFAULT_SOURCE: &str = "crates-io";
 const MOST_REPLACEMENTS: usize = 16;
+const MOST_FILES: usize = 100;
 
 pub struct CargoSetup {
     /// From the nearest to the user's own.
@@ -39,10 +40,16 @@ impl CargoSetup {
     pub fn read() -> Result<Self, ScanError> {
         let home = variable("CARGO_HOME").map(PathBuf::from).or(in_home(".cargo"));
         let folders = from_here_up().into_iter().map(|folder| folder.join(".cargo"));
-        let of_projects: Vec<_> = folders.filter(|it| Some(it) != home.as_ref()).map(|it| it.join("config")).collect();
-        let of_user = home.iter().flat_map(|home| [home.join("credentials"), home.join("config")]);
-        let files = of_projects.iter().cloned().chain(of_user).map(read_table).collect::<Result<_, _>>()?;
-        Ok(Self { files, first_of_user: of_projects.len() })
+        let mut files = Vec::new();
+        for folder in folders.filter(|folder| Some(folder) != home.as_ref()) {
+            read_with_includes(&file_named(&folder, "config"), &mut files)?;
+        }
+        let first_of_user = files.len();
+        if let Some(home) = &home {
+            read_with_includes(&file_named(home, "credentials"), &mut files)?;
+            read_with_includes(&file_named(home, "config"), &mut files)?;
+        }
+        Ok(Self { files, first_of_user })
     }
 
     /// The index that stands for this registry after source replacement. None means cargo's default.
@@ -122,10 +129,31 @@ fn setting(files: &[Table], key: &[&str]) -> Option<Value> {
     of_variable.map(Value::String).or_else(|| files.iter().find_map(in_file))
 }
 
-/// The name without `.toml` goes first, as in cargo. The parser's own message would quote a token.
-fn read_table(stem: PathBuf) -> Result<Table, ScanError> {
-    let path = if stem.is_file() { stem } else { stem.with_extension("toml") };
-    read_if_there(&path)?.parse().map_err(|_| ScanError::Target(format!("{} is not valid TOML", path.display())))
+/// The name without `.toml` goes first, as in cargo.
+fn file_named(folder: &Path, stem: &str) -> PathBuf {
+    let bare = folder.join(stem);
+    if bare.is_file() { bare } else { bare.with_extension("toml") }
+}
+
+/// A file overrides those that it includes, and the last of them overrides the others.
+fn read_with_includes(path: &Path, files: &mut Vec<Table>) -> Result<(), ScanError> {
+    let refusal = |cause: &str| ScanError::Target(format!("{} {cause}", path.display()));
+    // The parser's own message would quote a token.
+    let table: Table = read_if_there(path)?.parse().map_err(|_| refusal("is not valid TOML"))?;
+    let includes = table.get("include").and_then(Value::as_array).cloned().unwrap_or_default();
+    files.push(table);
+    for include in includes.iter().rev() {
+        let relative = include.get("path").unwrap_or(include).as_str().unwrap_or_default();
+        let included = path.with_file_name(relative);
+        if files.len() > MOST_FILES {
+            return Err(refusal(&format!("is among more than {MOST_FILES} files that include each other")));
+        }
+        if !included.is_file() && include.get("optional") != Some(&Value::Boolean(true)) {
+            return Err(refusal(&format!("includes `{relative}`, which is not there")));
+        }
+        read_with_includes(&included, files)?;
+    }
+    Ok(())
 }
 
 impl CargoToken {

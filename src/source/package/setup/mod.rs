@@ -139,7 +139,7 @@ fn prefix_of(program: &str) -> Option<PathBuf> {
 /// A file that is not there is empty. One that cannot be read might name another registry, so that is an error.
 fn read_if_there(path: &Path) -> Result<String, ScanError> {
     match std::fs::read(path) {
-        Ok(bytes) => Ok(encoding_rs::UTF_8.decode(&bytes).0.replace('\r', "\n")),
+        Ok(bytes) => Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n")),
         Err(_) if !path.is_file() => Ok(String::new()),
         Err(error) => Err(ScanError::Target(format!("cannot read {}: {error}", path.display()))),
     }

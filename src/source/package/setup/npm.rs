@@ -119,15 +119,17 @@ fn parse(file: Option<PathBuf>) -> Result<Settings, ScanError> {
     let text = file.map_or(Ok(String::new()), |file| read_if_there(&file))?;
     let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with('['));
     let pairs = lines.filter(|line| !line.starts_with([';', '#'])).filter_map(|line| line.split_once('='));
-    let pairs = pairs.map(|(key, value)| (unquoted(key).to_owned(), unquoted(value).to_owned()));
+    let pairs = pairs.map(|(key, value)| (unquoted(key), unquoted(value)));
     Ok(pairs.filter(|(_, value)| !value.is_empty()).collect())
 }
 
-/// Outside quotes, a comment may follow.
-fn unquoted(text: &str) -> &str {
+/// Outside quotes a comment may follow, so `npm config set` puts a backslash before each `;` and `#`.
+fn unquoted(text: &str) -> String {
     let text = text.trim();
     let inside = ['"', '\''].into_iter().find_map(|quote| Some(text.strip_prefix(quote)?.rsplit_once(quote)?.0));
-    inside.unwrap_or_else(|| text.split([';', '#']).next().unwrap_or_default().trim_end())
+    let comment = text.match_indices([';', '#']).map(|(at, _)| at).find(|at| !text[..*at].ends_with('\\'));
+    let bare = || text[..comment.unwrap_or(text.len())].trim_end().replace(r"\;", ";").replace(r"\#", "#");
+    inside.map_or_else(bare, str::to_owned)
 }
 
 /// `${NAME}` stays as it is if the variable is not set, and `${NAME?}` becomes empty.

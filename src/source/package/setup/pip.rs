@@ -22,7 +22,8 @@ impl PipSetup {
     pub fn read() -> Result<Self, ScanError> {
         let mut settings = Settings::new();
         for file in files() {
-            settings.extend(parse(&read_if_there(&file)?));
+            let refusal = |line| format!("{}: line {line} is no `key = value` under a [section]", file.display());
+            settings.extend(parse(&read_if_there(&file)?).map_err(|line| ScanError::Target(refusal(line)))?);
         }
         let setting = |key: &str| {
             let in_section = |name: &str| settings.get(&(name.to_owned(), key.to_owned())).filter(|it| !it.is_empty());
@@ -57,25 +58,28 @@ fn files() -> Vec<PathBuf> {
 }
 
 /// A value goes on over the lines that are indented further than its key.
-fn parse(text: &str) -> Settings {
+///
+/// The error is the number of a line that pip would refuse too. To pass over it might lead to the wrong index.
+fn parse(text: &str) -> Result<Settings, usize> {
     let (mut pairs, mut section, mut key_indent) = (Vec::<((String, String), String)>::new(), "", None);
-    for line in text.lines() {
+    for (line, number) in text.lines().zip(1_usize..) {
         let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
+        let heading = content.strip_prefix('[').and_then(|rest| rest.split_once(']')).map(|(name, _)| name.trim());
         match (pairs.last_mut(), content.split_once(['=', ':'])) {
             _ if content.is_empty() || content.starts_with(['#', ';']) => {}
             (Some((_, value)), _) if key_indent.is_some_and(|of_key| indent > of_key) => {
                 *value = format!("{value} {content}").trim().to_owned();
             }
-            _ if content.starts_with('[') => (section, key_indent) = (content.trim_matches(['[', ']']), None),
-            (_, Some((key, value))) => {
+            _ if let Some(name) = heading => (section, key_indent) = (name, None),
+            (_, Some((key, value))) if !section.is_empty() => {
                 let key = key.trim().trim_start_matches("--").to_lowercase().replace('_', "-");
                 pairs.push(((section.to_lowercase(), key), value.trim().to_owned()));
                 key_indent = Some(indent);
             }
-            _ => {}
+            _ => return Err(number),
         }
     }
-    pairs.into_iter().collect()
+    Ok(pairs.into_iter().collect())
 }
 
 /// The `default` entry is left out, since it would go to any host that an index links to.
