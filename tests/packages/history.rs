@@ -1,6 +1,9 @@
+use std::time::Duration;
+
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use serde_json::json;
+use tidewaiter::model::Moment;
 
 use super::*;
 use crate::support::site::column;
@@ -49,6 +52,17 @@ fn the_ordinary_life_of_a_package_raises_nothing() {
     ]);
     for version in ["1.1.0", "2.0.0", "1.1.1"] {
         assert_eq!(signs(&site, "timeline", &format!("npm:cart@{version}")), [""; 0], "{version}");
+    }
+}
+
+#[test]
+fn a_silence_alone_warns_only_while_the_release_is_new() {
+    for (days, state, severity) in [(89, "warned", "medium"), (91, "allowed", "low")] {
+        let published = Moment::now() - Duration::from_secs(days * 86_400);
+        let (site, _registries) =
+            site_with([Version::npm("cart", "1.0.0", &[]), Version::npm("cart", "1.0.1", &[]).at(published)]);
+        let report = site.scan(&["--scanners", "timeline", "npm:cart"]).exits(0).report();
+        assert_eq!([&report["verdict"]["state"], &report["findings"][0]["severity"]], [state, severity]);
     }
 }
 

@@ -9,13 +9,15 @@ use futures_util::future::BoxFuture;
 use super::repository::Repository;
 use super::{Lookup, Question, about};
 use crate::config::Config;
-use crate::model::{Code, Edition, Finding, History, PackageKind, Release, ScanError, Severity};
+use crate::model::{Code, Edition, Finding, History, Moment, PackageKind, Release, ScanError, Severity};
 use crate::scanner::Yield;
 
 pub const NAME: &str = "timeline";
 
 const DAY: Duration = Duration::from_secs(86_400);
 const DAYS_OF_DORMANCY: u64 = 365;
+/// A hijacked release seldom stays up for longer.
+const DAYS_ON_PROBATION: u32 = 90;
 
 struct Sign {
     code: Code,
@@ -81,7 +83,17 @@ fn findings(release: &Release) -> Result<Vec<Finding>, ScanError> {
         let title = (sign.seen_in)(history)?;
         Some(about(&release.package, sign.code, sign.rule, Severity::Medium, &title, sign.advice))
     });
-    Ok(seen.chain(withdrawal(release)).collect())
+    let mut findings: Vec<_> = seen.collect();
+    // Finished libraries rest for years, so a silence alone is a warning only while the release that ends it is new.
+    let is_proven = release.published_at.is_some_and(|at| Moment::now().since(at) > DAY * DAYS_ON_PROBATION);
+    if let [only] = &mut findings[..]
+        && only.code == Code::DormantRelease
+        && is_proven
+    {
+        only.severity = Severity::Low;
+    }
+    findings.extend(withdrawal(release));
+    Ok(findings)
 }
 
 /// Maintainers take turns, so only someone who has never published it is new.
