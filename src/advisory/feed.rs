@@ -1,18 +1,18 @@
 //! The OSV ecosystems that packages are matched against, and two lists of CVEs. Each has one dump and one database.
 
 use super::version::Order;
-use crate::model::{Distribution, Ecosystem, Package};
+use crate::model::{Distribution, Package, PackageKind};
 
 #[derive(Debug)]
 pub struct Feed {
     /// As OSV spells it.
     pub name: &'static str,
     pub(super) order: Order,
-    pub(super) serves: Serves,
+    serves: Serves,
 }
 
 #[derive(Debug)]
-pub(super) enum Serves {
+enum Serves {
     Language { purl_type: &'static str, names: Names },
     Distribution { ids: &'static [&'static str], releases: Releases },
     Cves,
@@ -20,7 +20,7 @@ pub(super) enum Serves {
 
 /// Which spellings name the same package.
 #[derive(Debug)]
-pub(super) enum Names {
+enum Names {
     Exact,
     AnyCase,
     Pep503,
@@ -29,7 +29,7 @@ pub(super) enum Names {
 
 /// How OSV names a release, after the ecosystem's own name and a colon.
 #[derive(Debug)]
-pub(super) enum Releases {
+enum Releases {
     Rolling,
     /// `12`
     Major,
@@ -113,10 +113,14 @@ impl Feed {
         matches!(self.serves, Serves::Cves)
     }
 
+    pub(super) fn is_of_a_distribution(&self) -> bool {
+        matches!(self.serves, Serves::Distribution { .. })
+    }
+
     /// The error says why there is none, in words that follow "not matched:".
     pub(super) fn of(package: &Package) -> Result<&'static Self, String> {
         let kind = package.ecosystem.purl_type();
-        if !matches!(package.ecosystem, Ecosystem::Deb | Ecosystem::Apk | Ecosystem::Rpm) {
+        if !package.ecosystem.is_of_a_distribution() {
             let serves = |feed: &&Self| matches!(feed.serves, Serves::Language { purl_type, .. } if purl_type == kind);
             return Self::all().find(serves).ok_or_else(|| format!("there is no advisory feed for {kind} packages"));
         }
@@ -134,10 +138,7 @@ impl Feed {
         match names {
             Names::Exact => name.to_owned(),
             Names::AnyCase => name.to_lowercase(),
-            Names::Pep503 => {
-                let words: Vec<_> = name.split(['-', '_', '.']).filter(|word| !word.is_empty()).collect();
-                words.join("-").to_lowercase()
-            }
+            Names::Pep503 => PackageKind::PyPi.canonical_name(name),
             Names::GitUrl => name.trim_start_matches("https://").trim_end_matches(".git").to_lowercase(),
         }
     }
@@ -247,6 +248,7 @@ impl PartialEq for Feed {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Ecosystem;
 
     #[test]
     fn a_release_is_known_by_its_names_in_osv_and_by_no_other() {

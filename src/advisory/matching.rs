@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Context, Result};
 
 use super::database::{Database, Provenance};
-use super::feed::{Feed, Serves};
+use super::feed::Feed;
 use super::findings::{self, Hit};
 use super::range::Answer;
 use super::record::{Advisory, Affected};
@@ -64,7 +64,7 @@ impl Advisories {
                 known.filter(|release| feed.release_holds(release, package)).cloned().collect()
             });
             if let (true, Some(distribution)) = (releases.is_empty(), &package.distribution)
-                && matches!(feed.serves, Serves::Distribution { .. })
+                && feed.is_of_a_distribution()
             {
                 let release = if distribution.version.is_empty() { "without a number" } else { &distribution.version };
                 tally.leave_out(package, format!("the {} advisories do not cover the release {release}", feed.name));

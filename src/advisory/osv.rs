@@ -9,10 +9,12 @@ use super::feed::Feed;
 use super::range::{Event, Range, Versions};
 use super::rating::{Cvss, Rating, severity_named};
 use super::record::{Advisory, Affected, Record};
-use crate::model::{MIB, Moment, Severity};
+use crate::model::{MIB, Moment, Severity, cve_in};
 
 pub const LARGEST_RECORD: usize = 64 * MIB as usize;
 const LONGEST_LINE: usize = 200;
+/// AlmaLinux's and Rocky Linux's advisories, for security, bugs and enhancements: "Important: kernel security update".
+const RATED_IN_THE_SUMMARY: [&str; 7] = ["ALSA-", "ALBA-", "ALEA-", "RLSA-", "RLBA-", "RLEA-", "RXSA-"];
 
 /// Go writes `null` for an empty list.
 type List<T> = Option<Vec<T>>;
@@ -25,6 +27,7 @@ struct Osv<'a> {
     withdrawn: Option<jiff::Timestamp>,
     aliases: List<String>,
     upstream: List<String>,
+    related: List<String>,
     summary: Option<String>,
     details: Option<String>,
     severity: List<Score>,
@@ -113,12 +116,11 @@ pub fn parse(json: &[u8], is_imported: bool) -> Result<Record, String> {
     }
     let title = [&osv.summary, &osv.details].into_iter().flatten().find(|text| !text.trim().is_empty());
     let mut rating = rating(osv.severity, [osv.database_specific]);
-    // AlmaLinux and Rocky Linux rate an advisory in its summary: "Important: kernel security update".
-    if ["ALSA-", "RLSA-", "RXSA-"].iter().any(|prefix| osv.id.starts_with(prefix)) {
+    if RATED_IN_THE_SUMMARY.iter().any(|prefix| osv.id.starts_with(prefix)) {
         rating.by_maintainer = title.and_then(|title| severity_named(title.split(':').next()?));
     }
     let ids = |ids: List<String>| ids.iter().flatten().map(|id| one_line(id)).filter(|id| !id.is_empty()).collect();
-    let advisory = Advisory {
+    let mut advisory = Advisory {
         id: one_line(&osv.id),
         modified: Moment(osv.modified.and_then(|time| time.as_millisecond().try_into().ok()).unwrap_or(0)),
         is_withdrawn: osv.withdrawn.is_some(),
@@ -129,7 +131,14 @@ pub fn parse(json: &[u8], is_imported: bool) -> Result<Record, String> {
         rating,
     };
     let affected = osv.affected.into_iter().flatten().filter_map(|affected| affected.keep().transpose());
-    Ok(Record { advisory, affected: affected.collect::<Result<_, _>>()? })
+    let affected: Vec<_> = affected.collect::<Result<_, _>>()?;
+    // `upstream` is a late addition to the schema, and some distributions still name their CVEs as `related`.
+    let is_of_a_distribution = |it: &Affected| Feed::named(&it.feed).is_some_and(Feed::is_of_a_distribution);
+    if advisory.upstream.is_empty() && cve_in(&advisory.id).is_none() && affected.iter().any(is_of_a_distribution) {
+        advisory.upstream = ids(osv.related);
+        advisory.upstream.retain(|id| id.starts_with("CVE-"));
+    }
+    Ok(Record { advisory, affected })
 }
 
 pub fn too_large() -> String {
@@ -139,7 +148,8 @@ pub fn too_large() -> String {
 impl OsvAffected<'_> {
     fn keep(self) -> Result<Option<Affected>, String> {
         let Some(OsvPackage { ecosystem, name }) = self.package else { return Ok(None) };
-        if ecosystem.trim().is_empty() != name.trim().is_empty() {
+        // A record about commits may name no package.
+        if ecosystem != "GIT" && ecosystem.trim().is_empty() != name.trim().is_empty() {
             return Err("a package needs both an `ecosystem` and a `name`".to_owned());
         }
         let (feed, release) = ecosystem.split_once(':').unwrap_or((&ecosystem, ""));

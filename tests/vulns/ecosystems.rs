@@ -72,6 +72,19 @@ fn an_image_is_matched_by_its_release_and_source_packages() {
 }
 
 #[test]
+fn a_distributions_related_cves_count_as_upstream_but_a_languages_do_not() {
+    let site = Site::new();
+    let mut records = [advisory("ALSA-1", "AlmaLinux:9", "tar", "2-1"), advisory("GHSA-1", "npm", "tar", "2.0.0")];
+    records.iter_mut().for_each(|record| record["related"] = json!(["CVE-2026-1000", "ALSA-2"]));
+    import(&site, &records);
+    let purls = ["pkg:rpm/almalinux/tar@1-1?distro=almalinux-9", "pkg:npm/tar@1.0.0"].map(String::from);
+    let findings = scan_purls(&site, &purls)["findings"].take();
+    let upstream =
+        |rule: &str| findings.as_array().unwrap().iter().find(|it| it["rule"] == rule).unwrap()["upstream"].clone();
+    assert_eq!([upstream("ALSA-1"), upstream("GHSA-1")], [json!(["CVE-2026-1000"]), json!([])]);
+}
+
+#[test]
 fn a_module_streams_fix_is_not_held_against_the_ordinary_package() {
     let site = Site::new();
     import(&site, &[advisory("TEST-1", "AlmaLinux:9", "nodejs", "18.2-1.module_el9.3.0+1+a")]);

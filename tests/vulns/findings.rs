@@ -52,6 +52,7 @@ fn severity_comes_from_the_maintainer_then_cvss_then_the_database() {
         (with(flaw("WORD"), json!({"database_specific": {"severity": "MODERATE"}})), "medium null true"),
         (with(flaw("UBUNTU"), json!({"severity": ubuntu})), "medium 9.8 true"),
         (with(flaw("ALSA-1"), json!({"summary": "Low: demo security update"})), "low null true"),
+        (with(flaw("ALBA-1"), json!({"summary": "None: demo bug fix update"})), "low null true"),
         (specific(flaw("OWN"), "severity", json!([{"type": "CVSS_V3", "score": MEDIUM}])), "medium 5.3 true"),
         (
             specific(scored("DEB", "CVSS_V3", CRITICAL), "ecosystem_specific", json!({"urgency": "unimportant"})),
