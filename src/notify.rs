@@ -11,7 +11,7 @@ use sha2::Sha256;
 
 use crate::config::Webhook;
 use crate::host::Locks;
-use crate::http::{self, Http};
+use crate::http::{self, Reply};
 use crate::ledger::Ledger;
 use crate::model::{Change, Moment, Retries, ScanError};
 use crate::report::job::ChangeView;
@@ -27,13 +27,12 @@ pub struct Courier {
     ledger: Arc<Ledger>,
     webhook: Webhook,
     key: Hmac<Sha256>,
-    http: Http,
 }
 
 impl Courier {
     pub fn new(ledger: Arc<Ledger>, webhook: Webhook, secret: &str) -> Self {
         let key = Hmac::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
-        Self { ledger, webhook, key, http: Http::default() }
+        Self { ledger, webhook, key }
     }
 
     pub async fn run(&self) {
@@ -84,19 +83,14 @@ impl Courier {
         let (url, number) = (&self.webhook.url, change.number);
         let body = serde_json::to_vec(&ChangeView::of(change)).expect("views serialise");
         let signature = hex::encode(self.key.clone().chain_update(&body).finalize().into_bytes());
-        let request = self.http.request(Method::POST, url).map_err(|error| ScanError::upstream(error.to_string()))?;
+        let request = http::request(Method::POST, url).map_err(|error| ScanError::upstream(error.to_string()))?;
         let request = request
             .timeout(TIMEOUT)
             .header(CONTENT_TYPE, "application/json")
             .header("x-tidewaiter-delivery", number)
             .header("x-tidewaiter-signature", format!("sha256={signature}"))
             .body(body);
-        let response = http::send(request, url).await?;
-        let refusal = || ScanError::upstream(format!("{} answered {}", http::host_of(url), response.status()));
-        if response.status().is_success() {
-            Ok(())
-        } else {
-            Err(http::transient_error(&response).unwrap_or_else(refusal))
-        }
+        let reply = Reply::without_body(&http::send(request, url).await?)?;
+        if reply.status.is_success() { Ok(()) } else { Err(ScanError::upstream(reply.summary())) }
     }
 }

@@ -5,6 +5,7 @@ use std::io::{BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::database::{DatabaseWriter, Provenance, Validators};
 use super::feed::Feed;
@@ -74,12 +75,11 @@ impl Advisories {
 /// The list that a file holds, going by the name that its publisher gives it.
 pub(super) fn list_named(file_name: &str) -> Option<&'static Feed> {
     let name = file_name.to_ascii_lowercase();
-    let is_kev = (name.starts_with("known_exploited") || name.starts_with("kev")) && name.ends_with(".json");
-    let is_epss = name.starts_with("epss") && (name.ends_with(".csv") || name.ends_with(".csv.gz"));
-    [(is_kev, Feed::KEV), (is_epss, Feed::EPSS)]
-        .into_iter()
-        .find(|(is_it, _)| *is_it)
-        .and_then(|(_, it)| Feed::named(it))
+    let is_a_table = name.ends_with(".csv") || name.ends_with(".csv.gz");
+    if (name.starts_with("known_exploited") || name.starts_with("kev")) && (is_a_table || name.ends_with(".json")) {
+        return Feed::named(Feed::KEV);
+    }
+    Feed::named(Feed::EPSS).filter(|_| name.starts_with("epss") && is_a_table)
 }
 
 /// Gzipped or not.
@@ -104,13 +104,18 @@ fn whole(reader: impl Read) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn catalogue(json: &[u8]) -> Result<Entries> {
+/// CISA offers it as JSON and as CSV.
+fn catalogue(bytes: &[u8]) -> Result<Entries> {
     let entry = |Catalogued { cve, date_added, known_ransomware_campaign_use }| {
         let ransomware = known_ransomware_campaign_use.as_deref() == Some("Known");
         let kev = Some(Kev { added_on: one_line(&date_added), ransomware });
         (cve.trim().to_ascii_uppercase(), Exploitation { kev, epss: None })
     };
-    Ok(serde_json::from_slice::<Catalogue>(json)?.vulnerabilities.into_iter().map(entry).collect())
+    let rows = match bytes.trim_ascii_start().starts_with(b"{") {
+        true => serde_json::from_slice::<Catalogue>(bytes)?.vulnerabilities,
+        false => rows(bytes).collect::<Result<_, _>>()?,
+    };
+    Ok(rows.into_iter().map(entry).collect())
 }
 
 fn scores(csv: &[u8]) -> Result<Entries> {
@@ -120,5 +125,9 @@ fn scores(csv: &[u8]) -> Result<Entries> {
         let [probability, percentile] = [epss, percentile].map(|share| (share * Epss::WHOLE).round() as u32);
         Ok((cve.trim().to_ascii_uppercase(), Exploitation { kev: None, epss: Some(Epss { probability, percentile }) }))
     };
-    csv::ReaderBuilder::new().comment(Some(b'#')).from_reader(csv).into_deserialize().map(entry).collect()
+    rows(csv).map(entry).collect()
+}
+
+fn rows<Row: DeserializeOwned>(csv: &[u8]) -> impl Iterator<Item = csv::Result<Row>> {
+    csv::ReaderBuilder::new().comment(Some(b'#')).trim(csv::Trim::All).from_reader(csv).into_deserialize()
 }

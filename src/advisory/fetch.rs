@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{Seek, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use reqwest::header::{self, HeaderMap};
 use reqwest::{Response, StatusCode};
@@ -16,11 +16,9 @@ use super::batch::{Delivery, Gathering};
 use super::database::{Database, DatabaseWriter, Validators};
 use super::feed::Feed;
 use super::{Advisories, Change, Outcome, cve_lists, dump};
-use crate::http::{self, Http};
+use crate::http;
 use crate::model::{GIB, Moment, codec};
 
-/// A scan waits for this, and must be able to say within seconds that the advisories are missing.
-const TIME_TO_ANSWER: Duration = Duration::from_secs(8);
 const LARGEST_DUMP: u64 = 16 * GIB;
 
 /// How asking the feed last went. It is kept beside the database, which an unchanged dump leaves untouched.
@@ -38,7 +36,15 @@ impl Advisories {
     }
 
     /// Whoever has to wait for another's attempt takes its outcome, so one download serves them all.
-    pub async fn update(&self, feed: &'static Feed, http: &Http, url: &Url, bar: &ProgressBar) -> Result<Change> {
+    ///
+    /// The feed must begin to answer within `patience`.
+    pub async fn update(
+        &self,
+        feed: &'static Feed,
+        url: &Url,
+        patience: Duration,
+        bar: &ProgressBar,
+    ) -> Result<Change> {
         self.create_folder()?;
         let seen = self.last_attempt(feed);
         let _lock = self.lock(feed).await?;
@@ -50,7 +56,7 @@ impl Advisories {
                 _ => {}
             }
         }
-        let outcome = self.fetch(feed, http, file_of(feed, url), bar).await;
+        let outcome = self.fetch(feed, file_of(feed, url), patience, bar).await;
         let (ended_at, failure) = (Moment::now(), outcome.as_ref().err().map(|error| format!("{error:#}")));
         let last_success = if failure.is_none() { Some(ended_at) } else { latest.last_success };
         let attempt = codec::encode(&Attempt { ended_at, failure, last_success });
@@ -58,14 +64,13 @@ impl Advisories {
         outcome.and_then(|change| Ok(noted.map(|()| change)?))
     }
 
-    async fn fetch(&self, feed: &'static Feed, http: &Http, url: Url, bar: &ProgressBar) -> Result<Change> {
+    async fn fetch(&self, feed: &'static Feed, url: Url, patience: Duration, bar: &ProgressBar) -> Result<Change> {
         let advisories = self.clone();
         let (old, discarded) = spawn_blocking(move || advisories.sound_database(feed)).await?;
         let known = old.as_ref().and_then(|old| old.contents.provenance.validators.as_ref());
         let conditions = known.filter(|known| known.url == address(&url)).map(conditions).unwrap_or_default();
         let is_conditional = !conditions.is_empty();
-        let answer = tokio::time::timeout(TIME_TO_ANSWER, http.get(&url, conditions)).await;
-        let response = answer.map_err(|_| anyhow!("{} does not answer", http::host_of(&url)))??;
+        let response = http::within(patience, http::host_of(&url), http::get(&url, conditions)).await?;
         match (response.status(), &old) {
             (StatusCode::NOT_MODIFIED, Some(old)) if is_conditional => {
                 return Ok(Change::new(feed, Outcome::Unchanged, &old.contents));
@@ -86,14 +91,16 @@ impl Advisories {
     async fn download(&self, mut response: Response, bar: &ProgressBar) -> Result<File> {
         let (mut file, mut size, stated) = (self.data_dir.scratch_file()?, 0, response.content_length().unwrap_or(0));
         bar.set_length(stated);
-        while let Some(chunk) = http::chunk(&mut response).await? {
-            size += chunk.len() as u64;
-            ensure!(size.max(stated) <= LARGEST_DUMP, "the dump is larger than {} GiB", LARGEST_DUMP / GIB);
+        while size.max(stated) <= LARGEST_DUMP {
+            let Some(chunk) = http::chunk(&mut response).await? else {
+                file.rewind()?;
+                return Ok(file);
+            };
             file.write_all(&chunk).context("cannot write to the data directory")?;
+            size += chunk.len() as u64;
             bar.set_position(size);
         }
-        file.rewind()?;
-        Ok(file)
+        bail!("the dump is larger than {} GiB", LARGEST_DUMP / GIB)
     }
 
     fn store_dump(

@@ -32,6 +32,7 @@ pub use matching::some_of;
 pub use osv::parse as parse_record;
 pub use record::{Malformed, Record};
 pub use state::{Change, Outcome, State};
+pub use version::Order;
 
 use crate::host::{DataDir, Lock, Locks};
 use crate::model::Digest;

@@ -14,7 +14,6 @@ use super::output::{complain, progress_bar, remark};
 use super::{Exit, Setup};
 use crate::advisory::{Advisories, Change, Feed, Outcome};
 use crate::config::nearest;
-use crate::http::Http;
 use crate::ledger::Ledger;
 use crate::model::Moment;
 use crate::report::advisories::{Changes, Shortfall, States};
@@ -22,6 +21,8 @@ use crate::scanner;
 
 /// What a first `update` fetches, when no scan has shown yet what is needed.
 const USUAL_FEEDS: [&str; 8] = ["Alpine", "crates.io", "Debian", "Go", "Maven", "npm", "PyPI", "RubyGems"];
+/// For a feed to begin its answer. Scans wait for it, and must say within seconds that advisories are missing.
+const SCANS_PATIENCE: Duration = Duration::from_secs(8);
 const BETWEEN_ROUNDS: Duration = Duration::from_secs(1);
 const SERVICE_PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
 
@@ -77,7 +78,9 @@ async fn update(setup: &Setup, mut feeds: Vec<&'static Feed>) -> Result<Exit> {
         bail!("{cause} turns fetching off; `tidewaiter advisories import PATH` needs no network");
     }
     let (mut changes, mut exit) = (Vec::new(), Exit::Fine);
-    for (feed, outcome) in fetch(setup, &feeds, &MultiProgress::new()).await {
+    // A caching mirror may get the whole dump before it answers.
+    let patience = Duration::from_secs(setup.config.network.timeout_secs);
+    for (feed, outcome) in fetch(setup, &feeds, patience, &MultiProgress::new()).await {
         match outcome {
             Ok(change) => changes.push(change),
             Err(error) => exit = complain(&format!("cannot update the {} advisories: {error:#}", feed.name)),
@@ -110,7 +113,7 @@ pub async fn fetch_for_scan(setup: &Setup, needed: &BTreeSet<String>) -> bool {
         let is_due = state.is_due(interval, Duration::ZERO, Moment::now()) && !can_do_without();
         if is_due && setup.config.advisory_feed(feed.name).is_ok() { due.push(feed) } else { others.push(state) }
     }
-    for (feed, outcome) in fetch(setup, &due, &MultiProgress::new()).await {
+    for (feed, outcome) in fetch(setup, &due, SCANS_PATIENCE, &MultiProgress::new()).await {
         if let Err(error) = outcome {
             let mut state = advisories.state(feed);
             state.failure = Some(format!("{error:#}"));
@@ -137,7 +140,7 @@ pub async fn fetch_missing(setup: &Setup, ledger: &Ledger) {
     let mut feeds = in_use(ledger).inspect_err(|error| tracing::error!("{error:#}")).unwrap_or_default();
     feeds.retain(|feed| advisories.state(feed).is_due(interval, SERVICE_PAUSE_AFTER_FAILURE, Moment::now()));
     let unseen = MultiProgress::with_draw_target(ProgressDrawTarget::hidden());
-    for (Feed { name: ecosystem, .. }, outcome) in fetch(setup, &feeds, &unseen).await {
+    for (Feed { name: ecosystem, .. }, outcome) in fetch(setup, &feeds, SCANS_PATIENCE, &unseen).await {
         match outcome {
             Ok(Change { outcome: Outcome::Unchanged, .. }) => {}
             Ok(Change { advisories, malformed, discarded, .. }) => {
@@ -157,11 +160,16 @@ fn in_use(ledger: &Ledger) -> Result<Vec<&'static Feed>> {
 }
 
 /// Those whose fetching is on. All at once, so that a feed that does not answer costs its timeout only once.
-async fn fetch(setup: &Setup, feeds: &[&'static Feed], bars: &MultiProgress) -> Vec<(&'static Feed, Result<Change>)> {
-    let (advisories, http) = (&Advisories::open(&setup.data_dir), &Http::default());
+async fn fetch(
+    setup: &Setup,
+    feeds: &[&'static Feed],
+    patience: Duration,
+    bars: &MultiProgress,
+) -> Vec<(&'static Feed, Result<Change>)> {
+    let advisories = &Advisories::open(&setup.data_dir);
     let update = |(feed, url): (&'static Feed, Url)| async move {
         let bar = progress_bar(bars).with_message(format!("Asking for {} advisories", feed.name));
-        (feed, advisories.update(feed, http, &url, &bar).await)
+        (feed, advisories.update(feed, &url, patience, &bar).await)
     };
     join_all(feeds.iter().filter_map(|feed| Some((*feed, setup.config.advisory_feed(feed.name).ok()?))).map(update))
         .await

@@ -1,6 +1,6 @@
 //! Docker Hub's own API, which is apart from its registry: its login, and the ways in which its lists end.
 
-use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::header::HeaderMap;
 use reqwest::{Method, Response, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::{Discovery, Setback};
-use crate::http::{self, Http};
+use crate::http::{self, Reply};
 use crate::model::{MIB, ScanError};
 
 /// Larger pages are silently cut to this.
@@ -17,9 +17,8 @@ const LARGEST_ANSWER: u64 = 16 * MIB;
 
 #[derive(Default)]
 pub struct Session {
-    http: Http,
-    /// None before the first request; then the token, unless there is no login.
-    token: Mutex<Option<Option<HeaderValue>>>,
+    /// None before the first request; then the headers with the token, which are empty without a login.
+    login: Mutex<Option<HeaderMap>>,
 }
 
 pub enum Answer<Row> {
@@ -59,66 +58,58 @@ impl Discovery {
     }
 
     async fn read_hub<Row: DeserializeOwned>(&self, url: &Url) -> Result<Answer<Row>, ScanError> {
-        let get = |token: Option<HeaderValue>| {
-            self.hub.http.get(url, token.map(|token| (AUTHORIZATION, token)).into_iter().collect())
-        };
-        let token = self.hub_token(None).await?;
-        let mut response = get(token.clone()).await?;
+        let login = self.hub_login(None).await?;
+        let mut response = http::get(url, login.clone()).await?;
         // Tokens are short-lived.
-        if response.status() == StatusCode::UNAUTHORIZED && token.is_some() {
-            response = get(self.hub_token(token.as_ref()).await?).await?;
+        if response.status() == StatusCode::UNAUTHORIZED && !login.is_empty() {
+            response = http::get(url, self.hub_login(Some(&login)).await?).await?;
         }
-        let (host, (status, body)) = (http::host_of(url), self.hub_answer(response).await?);
-        let says = |words: &str| String::from_utf8_lossy(&body).contains(words);
-        match status {
+        let reply = self.hub_reply(response).await?;
+        match reply.status {
             // A page that is no JSON comes from a proxy or an outage.
-            StatusCode::OK => serde_json::from_slice(&body)
-                .map(Answer::Rows)
-                .map_err(|error| ScanError::upstream(format!("{host} sent no valid list (line {})", error.line()))),
+            StatusCode::OK => serde_json::from_slice(&reply.body).map(Answer::Rows).map_err(|error| {
+                ScanError::upstream(format!("{} sent no valid list (line {})", http::host_of(url), error.line()))
+            }),
             StatusCode::NOT_FOUND => Ok(Answer::NotFound),
-            StatusCode::FORBIDDEN if says("too large") && token.is_none() => Ok(Answer::Withheld(format!(
-                "Docker Hub shows no more without a login; `docker login {}` goes deeper",
-                self.config.docker_hub.registry
-            ))),
-            StatusCode::FORBIDDEN if says("too large") => Ok(Answer::Withheld("Docker Hub shows no more".to_owned())),
-            _ => Err(ScanError::Input(format!("{host} answered {status}"))),
+            StatusCode::FORBIDDEN if reply.says("too large") => {
+                let registry = &self.config.docker_hub.registry;
+                let advice = format!(" without a login; `docker login {registry}` goes deeper");
+                Ok(Answer::Withheld(format!("Docker Hub shows no more{}", if login.is_empty() { &advice } else { "" })))
+            }
+            _ => Err(ScanError::Input(reply.summary())),
         }
     }
 
-    async fn hub_answer(&self, response: Response) -> Result<(StatusCode, Vec<u8>), ScanError> {
-        self.sources.rate_limits().note(http::host_of(&self.config.docker_hub.url), &response);
-        match http::transient_error(&response) {
-            Some(error) => Err(error),
-            None => Ok((response.status(), http::body(response, LARGEST_ANSWER).await?)),
+    async fn hub_reply(&self, response: Response) -> Result<Reply, ScanError> {
+        let reply = Reply::read(response, LARGEST_ANSWER).await;
+        if let Some(pause) = Reply::pause_after(&reply) {
+            self.pauses.of(http::host_of(&self.config.docker_hub.url)).pause(pause).await?;
         }
+        reply
     }
 
-    async fn hub_token(&self, refused: Option<&HeaderValue>) -> Result<Option<HeaderValue>, ScanError> {
-        let mut token = self.hub.token.lock().await;
-        if token.as_ref().is_none_or(|token| refused.is_some() && token.as_ref() == refused) {
-            *token = Some(self.log_in_to_hub().await?);
+    async fn hub_login(&self, refused: Option<&HeaderMap>) -> Result<HeaderMap, ScanError> {
+        let mut login = self.hub.login.lock().await;
+        match &*login {
+            Some(known) if Some(known) != refused => Ok(known.clone()),
+            _ => Ok(login.insert(self.log_in_to_hub().await?).clone()),
         }
-        Ok(token.clone().flatten())
     }
 
     /// A refused login is not tried again, since Hub locks an account after a few.
-    async fn log_in_to_hub(&self) -> Result<Option<HeaderValue>, ScanError> {
+    async fn log_in_to_hub(&self) -> Result<HeaderMap, ScanError> {
         #[derive(Deserialize)]
         struct Granted {
             access_token: String,
         }
-        let registry = &self.config.docker_hub.registry;
-        let Some((identifier, secret)) = self.sources.password(registry).await else { return Ok(None) };
-        let (url, login) =
-            (self.hub_url("v2/auth/token"), serde_json::json!({ "identifier": identifier, "secret": secret }));
-        let response = http::send(self.hub.http.request(Method::POST, &url)?.json(&login), &url).await?;
-        let (status, body) = self.hub_answer(response).await?;
-        let granted = serde_json::from_slice::<Granted>(&body).ok().filter(|_| status.is_success());
-        let mut token = granted.and_then(|it| HeaderValue::try_from(format!("Bearer {}", it.access_token)).ok());
-        match &mut token {
-            Some(token) => token.set_sensitive(true),
-            None => tracing::error!("Docker Hub refused the login for {registry} ({status}); going on without one"),
-        }
-        Ok(token)
+        let (registry, url) = (&self.config.docker_hub.registry, self.hub_url("v2/auth/token"));
+        let Some((identifier, secret)) = self.sources.password(registry).await else { return Ok(HeaderMap::new()) };
+        let login = serde_json::json!({ "identifier": identifier, "secret": secret });
+        let reply = self.hub_reply(http::send(http::request(Method::POST, &url)?.json(&login), &url).await?).await?;
+        let Ok(Granted { access_token }) = reply.json() else {
+            tracing::error!("Docker Hub refused the login for {registry} ({}); going on without one", reply.status);
+            return Ok(HeaderMap::new());
+        };
+        http::authorized(Some(&format!("Bearer {access_token}")))
     }
 }

@@ -15,7 +15,8 @@ pub use search::{Hit, Page, PageEnd};
 pub use tags::{Listing, Tag};
 
 use crate::config::Config;
-use crate::host::{DataDir, Slots};
+use crate::host::{DataDir, OwnBudgets, Slots};
+use crate::http;
 use crate::model::{ImageReference, Moment, Pool, PullAllowance, Repository, ScanError};
 use crate::sandbox::Sandbox;
 use crate::source::Sources;
@@ -54,6 +55,7 @@ impl From<ScanError> for Setback {
 pub struct Discovery {
     config: Arc<Config>,
     sources: Sources,
+    pauses: OwnBudgets,
     hub: hub::Session,
     catalogues: search::Catalogues,
 }
@@ -62,7 +64,7 @@ impl Discovery {
     pub fn new(config: Arc<Config>, data_dir: &DataDir) -> Self {
         let (sandbox, slots) = (Sandbox::of_this_program(), Slots::new(data_dir, Pool::Sandbox, 1));
         let sources = Sources::new(config.clone(), data_dir.clone(), Arc::new(sandbox), Arc::new(slots));
-        Self { config, sources, hub: Default::default(), catalogues: Default::default() }
+        Self { config, sources, pauses: Default::default(), hub: Default::default(), catalogues: Default::default() }
     }
 
     /// None if its registry does not count pulls. Asking costs none.
@@ -84,24 +86,16 @@ impl Discovery {
         if self.config.offline {
             return Err(Setback::Gone(format!("--offline forbids asking {host}")));
         }
-        let standing = || self.sources.rate_limits().of(host);
-        let mut pauses = 0;
+        let (budget, mut pauses) = (self.pauses.of(host), 0);
         loop {
-            match standing().pause() {
-                Duration::ZERO => {}
-                pause if pause <= SHORT_PAUSE => tokio::time::sleep(pause).await,
-                _ => return Err(standing().postponement(host).into()),
+            budget.wait_for_a_turn(Moment::now() + SHORT_PAUSE).await?;
+            let outcome = http::within(REQUEST_TIME, host, request()).await;
+            let Err(ScanError::Upstream { retry_after: Some(wait), .. }) = outcome else { return Ok(outcome?) };
+            budget.pause(wait).await?;
+            if wait > SHORT_PAUSE || pauses == MOST_SHORT_PAUSES {
+                return Ok(outcome?);
             }
-            let silence = |_| Err(ScanError::upstream(format!("{host} took over {} s", REQUEST_TIME.as_secs())));
-            match tokio::time::timeout(REQUEST_TIME, request()).await.unwrap_or_else(silence) {
-                Err(ScanError::Upstream { retry_after: Some(wait), .. })
-                    if wait.max(standing().pause()) <= SHORT_PAUSE && pauses < MOST_SHORT_PAUSES =>
-                {
-                    pauses += 1;
-                    tokio::time::sleep(wait).await;
-                }
-                outcome => return Ok(outcome?),
-            }
+            pauses += 1;
         }
     }
 }

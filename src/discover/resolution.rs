@@ -9,7 +9,7 @@ use super::{Discovery, Listing, Setback};
 use crate::model::{Candidate, Digest, Layer, Moment, Platform, Repository, ScanError, Version};
 use crate::policy::tag_order::Recency;
 
-const MANIFESTS_IN_A_STAGE: usize = 8;
+const MANIFESTS_IN_A_STAGE: usize = 32;
 
 pub struct Resolution {
     listing: Listing,

@@ -1,7 +1,9 @@
 //! Rate limits that all jobs share. Each is one moment: that from which the next request may go out.
 
+use std::collections::HashMap;
 use std::os::unix::fs::FileExt;
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures_util::future::BoxFuture;
@@ -37,6 +39,32 @@ impl Budgets for DataDir {
     }
 }
 
+/// For this process alone, and by a clock that cannot be set back.
+#[derive(Default)]
+pub struct OwnBudgets(Mutex<HashMap<String, Instant>>);
+
+impl OwnBudgets {
+    /// One that only pauses hold back.
+    pub fn of<'a>(&'a self, name: &'a str) -> Budget<'a> {
+        Budget { budgets: self, name, per_minute: 0 }
+    }
+}
+
+impl Budgets for OwnBudgets {
+    fn advance<'a>(&'a self, name: &'a str, step: Step<'a>) -> BoxFuture<'a, Result<Moment>> {
+        Box::pin(async move {
+            let (mut turns, now) = (self.0.lock().unwrap(), Moment::now());
+            let wait = turns.get(name).and_then(|turn| turn.checked_duration_since(Instant::now()));
+            let held = wait.map_or(Moment(0), |wait| now + wait);
+            let next = step(held);
+            if next > held.max(now) {
+                turns.insert(name.to_owned(), Instant::now() + next.since(now));
+            }
+            Ok(held)
+        })
+    }
+}
+
 /// One service's rate limit.
 pub struct Budget<'a> {
     pub budgets: &'a dyn Budgets,
@@ -56,10 +84,7 @@ impl Budget<'_> {
         let (now, interval) = (Moment::now(), self.interval());
         let turn = self.advance(now, |turn| if turn <= now + PATIENCE { turn + interval } else { turn }).await?;
         if turn > now + PATIENCE {
-            return Err(ScanError::Postponed {
-                message: format!("waiting for {}'s rate limit", self.name),
-                until: turn,
-            });
+            return Err(self.postponement(turn));
         }
         if turn > now {
             tokio::time::sleep(turn.since(now)).await;
@@ -67,10 +92,33 @@ impl Budget<'_> {
         Ok(())
     }
 
+    /// Sleeps until a turn, unless that would come after the deadline.
+    pub async fn wait_for_a_turn(&self, deadline: Moment) -> Result<(), ScanError> {
+        loop {
+            match self.take_turn().await {
+                Err(ScanError::Postponed { until, .. }) if until <= deadline => {
+                    tokio::time::sleep(until.since(Moment::now())).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Takes no turn. It gives [`ScanError::Postponed`] unless there is one at once.
+    pub async fn check(&self) -> Result<(), ScanError> {
+        let now = Moment::now();
+        let turn = self.advance(now, |turn| turn).await?;
+        if turn > now { Err(self.postponement(turn)) } else { Ok(()) }
+    }
+
     /// Nobody gets a turn for this long.
     pub async fn pause(&self, pause: Duration) -> Result<(), ScanError> {
         let now = Moment::now();
         self.advance(now, |turn| turn.max(now + pause)).await.map(drop)
+    }
+
+    fn postponement(&self, until: Moment) -> ScanError {
+        ScanError::Postponed { message: format!("waiting for {}'s rate limit", self.name), until }
     }
 
     /// The step gets the next turn, which is also what this gives.

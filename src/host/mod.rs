@@ -9,7 +9,7 @@ mod owner;
 mod slots;
 
 pub use bell::Bell;
-pub use budget::{Budget, Budgets, Step};
+pub use budget::{Budget, Budgets, OwnBudgets, Step};
 pub use data_dir::DataDir;
 pub use locks::{Lock, Locks, Presence};
 pub use owner::{act_as_owner_of, as_the_caller};

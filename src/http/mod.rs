@@ -1,5 +1,6 @@
 //! The one HTTP client. It follows redirects itself, to keep credentials and TLS from being dropped on the way.
 
+mod reply;
 mod waiting;
 
 use std::path::Path;
@@ -7,10 +8,11 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use reqwest::header::{self, HeaderMap};
+use reqwest::header::{self, HeaderMap, HeaderValue};
 use reqwest::{Certificate, Client, Method, RequestBuilder, Response};
 use url::{Host, Url};
 
+pub use reply::Reply;
 pub use waiting::{pause_asked_by, transient_error};
 
 use crate::model::ScanError;
@@ -20,6 +22,9 @@ pub const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_REDIRECTS: usize = 10;
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
+/// For plain HTTP and for TLS, to other hosts and to loopback. Each is built on first use, since loading the system's
+/// certificates takes longer than a small scan.
+static CLIENTS: [[OnceLock<Result<Client, String>>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
 
 struct Settings {
     own_roots: Vec<Certificate>,
@@ -39,11 +44,17 @@ pub fn configure(ca_file: Option<&Path>, timeout: Duration) -> anyhow::Result<()
     Ok(())
 }
 
-/// Each client is built on first use: loading the system's certificates takes longer than a small scan.
 #[derive(Default)]
-pub struct Http {
-    /// For plain HTTP to loopback and to all else, then for TLS likewise.
-    clients: [OnceLock<Result<Client, String>>; 4],
+pub struct Http(());
+
+impl Http {
+    pub fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, ScanError> {
+        request(method, url)
+    }
+
+    pub async fn get(&self, first: &Url, headers: HeaderMap) -> Result<Response, ScanError> {
+        get(first, headers).await
+    }
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -77,43 +88,63 @@ pub fn under<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url
     url
 }
 
-impl Http {
-    pub fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, ScanError> {
-        let (is_tls, is_local) = (url.scheme() == "https", is_loopback(url));
-        let client = self.clients[2 * usize::from(is_tls) + usize::from(is_local)].get_or_init(|| {
-            let Settings { own_roots, timeout } =
-                SETTINGS.get_or_init(|| Settings { own_roots: Vec::new(), timeout: USUAL_TIMEOUT });
-            let builder = Client::builder()
-                .user_agent(concat!("tidewaiter/", env!("CARGO_PKG_VERSION")))
-                .redirect(reqwest::redirect::Policy::none())
-                .connect_timeout(CONNECT_TIMEOUT.min(*timeout))
-                .read_timeout(*timeout);
-            let roots = own_roots.iter().cloned();
-            let builder = if is_tls { builder.tls_certs_merge(roots) } else { builder.tls_certs_only(roots) };
-            if is_local { builder.no_proxy() } else { builder }.build().map_err(|error| root_cause(&error))
-        });
-        match client {
-            Ok(client) => Ok(client.request(method, url.clone())),
-            Err(cause) => Err(ScanError::Input(format!("cannot set up HTTPS: {cause}"))),
-        }
-    }
+/// Headers with this `Authorization`, if there is one.
+pub fn authorized(authorization: Option<&str>) -> Result<HeaderMap, ScanError> {
+    let Some(authorization) = authorization else { return Ok(HeaderMap::new()) };
+    let mut value = HeaderValue::from_str(authorization)
+        .map_err(|_| ScanError::Target("the credentials hold a line break or another control character".to_owned()))?;
+    value.set_sensitive(true);
+    Ok(HeaderMap::from_iter([(header::AUTHORIZATION, value)]))
+}
 
-    /// `Authorization` goes to the first URL's origin only.
-    pub async fn get(&self, first: &Url, mut headers: HeaderMap) -> Result<Response, ScanError> {
-        let mut url = first.clone();
-        for _ in 0..=MOST_REDIRECTS {
-            let response = send(self.request(Method::GET, &url)?.headers(headers.clone()), &url).await?;
-            let location = header_text(response.headers(), "location").filter(|_| response.status().is_redirection());
-            let Some(location) = location else { return Ok(response) };
-            url = url.join(location).ok().filter(|next| may_lead_to(&url, next)).ok_or_else(|| {
-                ScanError::Input(format!("{} redirects to an address that is not HTTPS", host_of(&url)))
-            })?;
-            if url.origin() != first.origin() {
-                headers.remove(header::AUTHORIZATION);
-            }
-        }
-        Err(ScanError::Input(format!("{} redirects more than {MOST_REDIRECTS} times", host_of(first))))
+fn build_client(is_tls: bool, is_local: bool) -> Result<Client, String> {
+    let Settings { own_roots, timeout } =
+        SETTINGS.get_or_init(|| Settings { own_roots: Vec::new(), timeout: USUAL_TIMEOUT });
+    let builder = Client::builder()
+        .user_agent(concat!("tidewaiter/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT.min(*timeout))
+        .read_timeout(*timeout);
+    let roots = own_roots.iter().cloned();
+    let builder = if is_tls { builder.tls_certs_merge(roots) } else { builder.tls_certs_only(roots) };
+    let builder = if is_local { builder.no_proxy() } else { builder };
+    builder.build().map_err(|error| root_cause(&error))
+}
+
+/// For [`send`], which follows no redirect.
+pub fn request(method: Method, url: &Url) -> Result<RequestBuilder, ScanError> {
+    let (is_tls, is_local) = (url.scheme() == "https", is_loopback(url));
+    match CLIENTS[usize::from(is_tls)][usize::from(is_local)].get_or_init(|| build_client(is_tls, is_local)) {
+        Ok(client) => Ok(client.request(method, url.clone())),
+        Err(cause) => Err(ScanError::Input(format!("cannot set up HTTPS: {cause}"))),
     }
+}
+
+/// `Authorization` goes to the first URL's origin only.
+pub async fn get(first: &Url, mut headers: HeaderMap) -> Result<Response, ScanError> {
+    let mut url = first.clone();
+    for _ in 0..=MOST_REDIRECTS {
+        let response = send(request(Method::GET, &url)?.headers(headers.clone()), &url).await?;
+        let location = header_text(response.headers(), "location").filter(|_| response.status().is_redirection());
+        let Some(location) = location else { return Ok(response) };
+        let next = url.join(location).ok().filter(|next| may_lead_to(&url, next));
+        url = next
+            .ok_or_else(|| ScanError::Input(format!("{} redirects to an address that is not HTTPS", host_of(&url))))?;
+        if url.origin() != first.origin() {
+            headers.remove(header::AUTHORIZATION);
+        }
+    }
+    Err(ScanError::Input(format!("{} redirects more than {MOST_REDIRECTS} times", host_of(first))))
+}
+
+/// The client's own timeout is for silence, and a server may answer a byte at a time.
+pub async fn within<T>(
+    time: Duration,
+    host: &str,
+    exchange: impl Future<Output = Result<T, ScanError>>,
+) -> Result<T, ScanError> {
+    let too_slow = |_| Err(ScanError::upstream(format!("{host} has not answered after {} s", time.as_secs())));
+    tokio::time::timeout(time, exchange).await.unwrap_or_else(too_slow)
 }
 
 pub async fn send(request: RequestBuilder, url: &Url) -> Result<Response, ScanError> {
@@ -131,13 +162,11 @@ pub async fn chunk(response: &mut Response) -> Result<Option<bytes::Bytes>, Scan
 
 pub async fn body(mut response: Response, largest: u64) -> Result<Vec<u8>, ScanError> {
     let (mut body, stated) = (Vec::new(), response.content_length().unwrap_or(0));
-    while let Some(chunk) = chunk(&mut response).await? {
+    while stated.max(body.len() as u64) <= largest {
+        let Some(chunk) = chunk(&mut response).await? else { return Ok(body) };
         body.extend_from_slice(&chunk);
-        if stated.max(body.len() as u64) > largest {
-            return Err(ScanError::Input(format!("{} sent more than {largest} bytes", host_of(response.url()))));
-        }
     }
-    Ok(body)
+    Err(ScanError::Input(format!("{} sent more than {largest} bytes", host_of(response.url()))))
 }
 
 pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

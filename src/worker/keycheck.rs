@@ -7,7 +7,6 @@ use anyhow::Result;
 use futures_util::future::join_all;
 
 use super::job::{Answer, Setback, Turn};
-use crate::http::Http;
 use crate::model::{
     Detail, Digest, Finding, Identity, KeyCheck, KeyOutcome, Moment, Pool, ReuseKey, ScanError, ScanResult, Secret,
     Subject,
@@ -83,7 +82,6 @@ impl<Q: Queue> Turn<'_, Q> {
             settings: &self.worker.config.keycheck,
             budgets: &*self.worker.budgets,
             network: &self.worker.network,
-            http: Http::default(),
             deadline: Moment::now() + self.worker.config.worker.job_timeout(),
         };
         let of_providers = keys.into_iter().map(|(provider, keys)| async move {

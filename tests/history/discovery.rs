@@ -115,3 +115,13 @@ fn links_lead_to_further_pages_but_never_to_another_host() {
     });
     assert_eq!(hits(&Explorer::new("").search(&registry.address.to_string(), "*", 1).unwrap()), ["1 a", "2 b"]);
 }
+
+#[test]
+fn a_list_of_tags_that_does_not_end_is_cut_short() {
+    let tags = json!({"tags": Vec::from_iter((0..100_000).map(|number| format!("v{number}")))}).to_string();
+    let registry = Mock::start(move |_| ([("link", "</v2/shop/app/tags/list?last=a>; rel=\"next\"")], tags.clone()));
+    let Explorer { discovery, runtime, .. } = &Explorer::new("");
+    let mut listing = discovery.list(Repository::on_host(&registry.address.to_string(), "shop/app").unwrap());
+    runtime.block_on(listing.advance(discovery)).unwrap();
+    assert!(listing.is_done() && listing.cut_short.unwrap().contains("100000 tags"));
+}

@@ -31,17 +31,25 @@ fn each_bearer_token_goes_to_its_own_provider_whose_answer_decides() {
         (200, r#"{"ok":false,"error":"ratelimited"}"#, "unknown"),
         (401, "<html>", "unknown"),
     ];
-    let by_status = |forbidden| [(200, "", "live"), (401, "", "dead"), (403, "", forbidden), (503, "", "unknown")];
+    let by_status = |forbidden| [(200, "", "live"), (401, "", "dead"), (403, "{}", forbidden), (403, "<p>", "unknown")];
+    let installation = (403, r#"{"message":"Resource not accessible by integration"}"#, "live");
+    let openai = [
+        (200, "", "live"),
+        (401, r#"{"error":{"code":"invalid_api_key"}}"#, "dead"),
+        (401, r#"{"error":{"message":"Your IP is not authorized"}}"#, "unknown"),
+        (503, "", "unknown"),
+    ];
     for (rule, question, answers) in [
-        ("github-pat", "GET /api.github.com/user", by_status("unknown")),
-        ("gitlab-pat", "GET /gitlab.com/api/v4/user", by_status("live")),
-        ("stripe-live-key", "GET /api.stripe.com/v1/charges", by_status("live")),
-        ("npm-token", "GET /packages.test/npm/-/whoami", by_status("unknown")),
-        ("openai-api-key", "GET /api.openai.com/v1/me", by_status("unknown")),
-        ("slack-token", "POST /slack.com/api/auth.test", slack),
+        ("github-pat", "GET /api.github.com/user", &by_status("unknown")[..]),
+        ("github-app-token", "GET /api.github.com/user", &[installation]),
+        ("gitlab-pat", "GET /gitlab.com/api/v4/user", &by_status("live")),
+        ("stripe-live-key", "GET /api.stripe.com/v1/charges", &by_status("live")),
+        ("npm-token", "GET /packages.test/npm/-/whoami", &by_status("unknown")),
+        ("openai-api-key", "GET /api.openai.com/v1/me", &openai),
+        ("slack-token", "POST /slack.com/api/auth.test", &slack),
     ] {
         let key = token(rule, 1);
-        for (status, body, outcome) in answers {
+        for &(status, body, outcome) in answers {
             let (outcomes, requests) = check(&key, move |_| (status, body));
             assert_eq!(outcomes, [outcome], "{rule} after {status} {body}");
             let [request] = &requests[..] else { panic!("{requests:?}") };

@@ -5,8 +5,13 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::thread::spawn;
 
+use axum::response::{IntoResponse, Redirect};
+use serde_json::json;
+
 use super::exploitation::catalogue;
 use super::{assert_quarantined_for, osv_at, osv_with, scan, site_with};
+use crate::support::mock::Mock;
+use crate::support::packages::{PackageRegistries, Version};
 use crate::support::site::{Ran, Site};
 
 /// Serves the site's files over TLS, under a certificate from the site's own `ca.pem`.
@@ -120,6 +125,45 @@ fn a_server_that_falls_silent_breaks_off_or_has_no_end_is_never_clean() {
         let timeout = if cause.contains("timeout") { 1 } else { 60 };
         let settings = format!("network = {{ timeout_secs = {timeout}, osv.url = 'http://{address}' }}");
         assert_quarantined_for(scan(&site_with(&(settings + "\nworker.max_attempts = 1")), "osv", &["app"]), cause);
+    }
+}
+
+/// States this length, and sends none of it.
+fn promising(bytes: u64) -> String {
+    let address = serve_once(move |_, mut stream| {
+        write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: {bytes}\r\n\r\n").unwrap();
+        stream.shutdown(Shutdown::Write).unwrap();
+        stream.read_to_end(&mut Vec::new()).ok();
+    });
+    format!("http://{address}")
+}
+
+#[test]
+fn a_download_is_begun_at_its_limit_and_refused_one_byte_past_it() {
+    for (excess, refusals) in [(0, ["broke off"; 3]), (1, ["larger than 16 GiB", "sent more than", "max_spill_gb"])] {
+        let site = site_with(&format!("advisories.kev_url = '{}'", promising((16 << 30) + excess)));
+        let of_dump = update_kev(&site, &[]).exits(2).stderr;
+
+        let of_package = |url: &str| {
+            let registry = format!("[[registries]]\nname = 'own'\nkind = 'npm'\nurl = '{url}'");
+            let site = site_with(&format!("worker.max_attempts = 1\nlimits.max_spill_gb = 1\n{registry}"));
+            scan(&site, "secrets", &["npm:cart"]).exits(3).stdout
+        };
+        let dist = json!({"dist": {"tarball": promising((1 << 30) + excess)}});
+        let registries = PackageRegistries::start([Version::npm("cart", "1.0.0", &[]).with(dist)]);
+        let said = [of_dump, of_package(&promising((512 << 20) + excess)), of_package(&registries.url("npm"))];
+        said.iter().zip(refusals).for_each(|(said, refusal)| assert!(said.contains(refusal), "{said}"));
+    }
+}
+
+#[test]
+fn ten_redirects_are_followed_and_no_more() {
+    let lists = Mock::start(|request| match request.uri.path()[1..].parse::<u32>().unwrap() {
+        0 => catalogue("CVE-2026-1000").into_response(),
+        left => Redirect::temporary(&format!("/{}", left - 1)).into_response(),
+    });
+    for (redirects, code) in [(10, 0), (11, 2)] {
+        update_kev(&site_with(&format!("advisories.kev_url = '{}/{redirects}'", lists.url())), &[]).exits(code);
     }
 }
 

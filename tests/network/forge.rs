@@ -14,17 +14,19 @@ use crate::support::site::{Ran, Site, column};
 fn answer_as_github(request: &Request) -> Response {
     let segments = Vec::from_iter(request.uri.path().split('/'));
     match segments[1..] {
-        ["repos", "shop", "gone"] => StatusCode::NOT_FOUND.into_response(),
+        ["repos", "shop", "gone"] | [.., ""] => StatusCode::NOT_FOUND.into_response(),
         ["repos", "shop", name] => Json(json!({"archived": name == "archived"})).into_response(),
         ["repos", "shop", "empty", ..] => StatusCode::CONFLICT.into_response(),
-        ["repos", "shop", name, "git", "matching-refs", "tags", prefix] => {
+        ["repos", "shop", name, "git", "matching-refs", "tags", ref prefix @ ..] => {
             let tag = match name {
                 "untagged" => "v1.0.0-rc.1",
                 "monorepo" => "monorepo@1.0.0",
                 _ => "v1.0.0",
             };
-            Json(Value::from_iter(tag.starts_with(prefix).then(|| json!({"ref": format!("refs/tags/{tag}")}))))
-                .into_response()
+            Json(Value::from_iter(
+                tag.starts_with(&prefix.concat()).then(|| json!({"ref": format!("refs/tags/{tag}")})),
+            ))
+            .into_response()
         }
         _ => panic!("{request:?}"),
     }

@@ -128,7 +128,9 @@ fn no_batch_has_more_than_a_thousand_queries() {
     let site = site_with(&osv_at(&osv));
     site.write("app/requirements.txt", String::from_iter((0..2100).map(|number| format!("demo{number}==1.0\n"))));
     scan(&site, "osv", &["app"]).exits(1);
-    assert_eq!(Vec::from_iter(batches(&osv).iter().map(Vec::len)), [1000, 1000, 100]);
+    let mut sizes = Vec::from_iter(batches(&osv).iter().map(Vec::len));
+    sizes.sort();
+    assert_eq!(sizes, [100, 1000, 1000]);
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn a_sound_attestation_passes_and_each_part_that_is_tampered_with_denies() {
     };
     let other_bytes = json!({"name": subject["name"], "digest": {"sha512": "0".repeat(128)}});
     for (bundle, cause) in [
-        (sigstore.attest_as(&Key::new(), Some(&Key::new()), REPOSITORY, &subject), "invalid DSSE envelope signature"),
+        (sigstore.attest_as(&Key::new(), Some(&Key::new()), REPOSITORY, &subject), "signature is not that of"),
         (
             with(
                 "/dsseEnvelope/payload",
@@ -84,16 +84,13 @@ fn a_sound_attestation_passes_and_each_part_that_is_tampered_with_denies() {
             ),
             "signature",
         ),
-        (from(|it| it.authority = Key::new()), "certificate chain"),
-        (from(|it| it.certificate_log = Key::new()), "SCT"),
-        (from(|it| it.log = Key::new()), "log"),
         (from(|it| it.logs_at = SIGNED_AT + 3600), "expired"),
         (with(&format!("{ENTRY}/inclusionProof/hashes/0"), Some(base64([0; 32]).into())), "inclusion proof"),
         (with(&format!("{ENTRY}/inclusionProof/checkpoint"), None), "checkpoint"),
         (with(&format!("{ENTRY}/inclusionProof"), Some(Value::Null)), "inclusion proof"),
         (with(&format!("{ENTRY}/integratedTime"), Some((SIGNED_AT + 1).to_string().into())), "SET"),
         (with(ENTRY, None), "Rekor entry"),
-        (sigstore.attest(REPOSITORY, &other_bytes), "artifact does not match"),
+        (sigstore.attest(REPOSITORY, &other_bytes), "about other bytes"),
         (sigstore.attest(REPOSITORY, &npm_subject("till")), "it is about pkg:npm/till@1.0.0"),
         (sigstore.attest("https://github.com/other/cart", &subject), "not by github.com/shop/cart"),
         (json!({}), "does not verify"),
@@ -109,7 +106,23 @@ fn a_sound_attestation_passes_and_each_part_that_is_tampered_with_denies() {
 fn by_default_only_sigstores_public_instance_is_trusted() {
     let registries = PackageRegistries::start([]);
     let target = publish(&registries, "cart", &[Sigstore::new().attest(REPOSITORY, &npm_subject("cart"))]);
-    scan(&site_with(&registries.configuration()), "provenance", &[target]).exits(1);
+    assert_quarantined_for(scan(&site_with(&registries.configuration()), "provenance", &[target]), "is forged, or");
+}
+
+#[test]
+fn a_rotated_key_quarantines_until_the_root_is_replaced_and_excuses_no_false_claim() {
+    let rotations: [fn(&mut Sigstore); 3] =
+        [|it| it.authority = Key::new(), |it| it.certificate_log = Key::new(), |it| it.log = Key::new()];
+    for rotate in rotations {
+        let (mut sigstore, registries, subject) = (Sigstore::new(), PackageRegistries::start([]), npm_subject("cart"));
+        let site = site_trusting(&sigstore, &registries, "security.require_provenance = true");
+        rotate(&mut sigstore);
+        let with = |bundle: Value| scan(&site, "provenance", &[publish(&registries, "cart", &[bundle])]);
+        assert_quarantined_for(with(sigstore.attest(REPOSITORY, &subject)), "set network.provenance.trusted_root");
+        with(sigstore.attest("https://github.com/other/cart", &subject)).exits(1);
+        site.write("root.json", sigstore.trusted_root().to_string());
+        with(sigstore.attest(REPOSITORY, &subject)).exits(0);
+    }
 }
 
 #[test]

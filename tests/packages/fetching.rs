@@ -142,6 +142,22 @@ fn a_rate_limit_is_waited_out() {
 }
 
 #[test]
+fn a_403_for_a_rate_limit_is_no_wrong_target() {
+    let (site, registries) = site_with(carts(&[]));
+    registries.interfere(|_| Some((StatusCode::FORBIDDEN, [("retry-after", "1")]).into_response()));
+    site.scan(&["npm:cart"]).exits(3);
+}
+
+#[test]
+fn a_release_with_too_many_files_is_refused_before_any_is_fetched() {
+    let mut version = Version::pypi("cart", "1.0.0", &[]);
+    version.files = (0..2001).map(|build| (format!("cart-1.0.0-{build}-py3-none-any.whl"), Vec::new())).collect();
+    let (site, registries) = site_with([version]);
+    assert_mentions(site.run(&["scan", "pypi:cart"]).exits(3).stdout, "more than 2000 files");
+    assert_eq!(registries.downloads(), 0);
+}
+
+#[test]
 fn an_index_that_speaks_only_html_gives_the_same_answer() {
     let (site, registries) = site_with(carts(&[(".env", &leak(1))]));
     let expected = site.scan(&["pypi:cart"]).exits(1).report();

@@ -6,8 +6,7 @@ use reqwest::header::AUTHORIZATION;
 use sha2::Sha256;
 use url::Url;
 
-use super::providers::Reply;
-use crate::http::host_of;
+use crate::http::{Reply, host_of};
 use crate::model::Digest;
 
 /// The query is in canonical form already.
@@ -35,16 +34,12 @@ fn hmac(key: Vec<u8>, text: &str) -> Vec<u8> {
 }
 
 pub fn is_unknown_id(reply: &Reply) -> bool {
-    says(reply, "InvalidClientTokenId")
+    reply.says("InvalidClientTokenId")
 }
 
 /// A clock that is off gets the same code, which says nothing about the key.
 pub fn is_wrong_signature(reply: &Reply) -> bool {
-    says(reply, "SignatureDoesNotMatch") && !says(reply, "Signature expired") && !says(reply, "not yet current")
-}
-
-fn says(reply: &Reply, text: &str) -> bool {
-    memchr::memmem::find(&reply.body, text.as_bytes()).is_some()
+    reply.says("SignatureDoesNotMatch") && !reply.says("Signature expired") && !reply.says("not yet current")
 }
 
 #[cfg(test)]

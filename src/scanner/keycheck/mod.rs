@@ -6,6 +6,7 @@ mod reread;
 
 use std::time::Duration;
 
+use anyhow::anyhow;
 use url::Url;
 
 pub use providers::Provider;
@@ -13,9 +14,8 @@ pub use reread::{Key, Reread};
 
 use crate::config::KeyChecks;
 use crate::host::{Budget, Budgets, Slots};
-use crate::http::{self, Http};
+use crate::http::{self, Reply};
 use crate::model::{KeyOutcome, Moment, ScanError};
-use providers::Reply;
 
 const TIME_FOR_A_REPLY: Duration = Duration::from_secs(15);
 const LARGEST_REPLY: u64 = 1 << 20;
@@ -29,7 +29,6 @@ pub struct KeyChecker<'a> {
     pub settings: &'a KeyChecks,
     pub budgets: &'a dyn Budgets,
     pub network: &'a Slots,
-    pub http: Http,
     /// A check that the rate limit would put off until later than this is not made.
     pub deadline: Moment,
 }
@@ -76,29 +75,26 @@ impl KeyChecker<'_> {
         Ok((provider.judge(&reply), format!("{} answered {}", provider.name(), reply.status)))
     }
 
-    /// The job is not put back for it, since it would have to read its keys again.
-    async fn wait_for_a_turn(&self, budget: &Budget<'_>) -> anyhow::Result<()> {
-        loop {
-            let turn = budget.take_turn().await;
-            let Err(ScanError::Postponed { until, .. }) = turn else { return Ok(turn?) };
-            anyhow::ensure!(until <= self.deadline, "the rate limit left no time for it (keycheck.per_minute)");
-            tokio::time::sleep(until.since(Moment::now())).await;
-        }
-    }
-
     async fn ask(&self, provider: Provider, url: &Url, account: &str, key: &str) -> anyhow::Result<Reply> {
         let name = format!("keycheck {}", provider.name());
         let budget = Budget { budgets: self.budgets, name: &name, per_minute: self.settings.per_minute };
-        self.wait_for_a_turn(&budget).await?;
+        // The job is not put back for it, since it would have to read its keys again.
+        budget.wait_for_a_turn(self.deadline).await.map_err(|error| match error {
+            ScanError::Postponed { .. } => anyhow!("the rate limit left no time for it (keycheck.per_minute)"),
+            error => error.into(),
+        })?;
         let _slot = self.network.take().await?;
-        let request = provider.request(&self.http, url, account, key)?.timeout(TIME_FOR_A_REPLY);
+        let request = provider.request(url, account, key)?.timeout(TIME_FOR_A_REPLY);
         let response = http::send(request, url).await?;
-        if let Some(ScanError::Upstream { retry_after: Some(pause), .. }) = http::transient_error(&response) {
+        // A success holds the owner's data, and at Stripe their customers'. Only Slack's may be a refusal.
+        let reply = match response.status().is_success() && provider != Provider::Slack {
+            true => Reply::without_body(&response),
+            false => Reply::read(response, LARGEST_REPLY).await,
+        };
+        // The limit that an answer reports is its own key's, and says nothing about the next key.
+        if let Err(ScanError::Upstream { retry_after: Some(pause), .. }) = reply {
             budget.pause(pause).await?;
         }
-        let status = response.status();
-        // Stripe's reply holds customers' data, and others' the owner's.
-        let body = if provider.answers_in_the_body() { http::body(response, LARGEST_REPLY).await? } else { Vec::new() };
-        Ok(Reply { status, body })
+        Ok(reply?)
     }
 }

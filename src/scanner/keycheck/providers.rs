@@ -1,13 +1,12 @@
 //! Each provider's one read-only question, and what its answers mean. Whatever is not listed is unknown.
 
-use reqwest::header::CONTENT_TYPE;
-use reqwest::{Method, RequestBuilder, StatusCode};
+use reqwest::{Method, RequestBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{Key, aws};
-use crate::http::Http;
+use crate::http::{self, Reply};
 use crate::model::{KeyOutcome, ScanError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,11 +19,6 @@ pub enum Provider {
     OpenAi,
     Aws,
     DockerHub,
-}
-
-pub(super) struct Reply {
-    pub status: StatusCode,
-    pub body: Vec<u8>,
 }
 
 impl Provider {
@@ -84,20 +78,13 @@ impl Provider {
         }
     }
 
-    pub(super) fn request(self, http: &Http, url: &Url, account: &str, key: &str) -> Result<RequestBuilder, ScanError> {
+    pub(super) fn request(self, url: &Url, account: &str, key: &str) -> Result<RequestBuilder, ScanError> {
         Ok(match self {
-            Self::Aws => aws::sign(http.request(Method::GET, url)?, url, account, key),
-            Self::DockerHub => {
-                let login = json!({"identifier": account, "secret": key}).to_string();
-                http.request(Method::POST, url)?.header(CONTENT_TYPE, "application/json").body(login)
-            }
-            Self::Slack => http.request(Method::POST, url)?.bearer_auth(key).form(&[("", ""); 0]),
-            _ => http.request(Method::GET, url)?.bearer_auth(key),
+            Self::Aws => aws::sign(http::request(Method::GET, url)?, url, account, key),
+            Self::DockerHub => http::request(Method::POST, url)?.json(&json!({"identifier": account, "secret": key})),
+            Self::Slack => http::request(Method::POST, url)?.bearer_auth(key).form(&[("", ""); 0]),
+            _ => http::request(Method::GET, url)?.bearer_auth(key),
         })
-    }
-
-    pub(super) fn answers_in_the_body(self) -> bool {
-        matches!(self, Self::Slack | Self::Aws | Self::DockerHub)
     }
 
     pub(super) fn judge(self, reply: &Reply) -> KeyOutcome {
@@ -112,8 +99,12 @@ impl Provider {
             (Self::DockerHub, 401) if json["login_2fa_token"].as_str().is_some_and(|token| !token.is_empty()) => {
                 KeyOutcome::Live
             }
-            // These two say 403 to a key that they know, if it lacks the scope.
-            (_, 200) | (Self::GitHub | Self::Npm, 200..300) | (Self::GitLab | Self::Stripe, 403) => KeyOutcome::Live,
+            (_, 200) | (Self::GitHub | Self::Npm, 200..300) => KeyOutcome::Live,
+            // These say 403 to a key that they know, if it lacks the scope. A proxy's refusal is no JSON.
+            (Self::GitLab | Self::Stripe, 403) if json.is_object() => KeyOutcome::Live,
+            (Self::GitHub, 403) if reply.says("Resource not accessible by") => KeyOutcome::Live,
+            // A good key gets 401 too, from outside its list of addresses.
+            (Self::OpenAi, 401) if json["error"]["code"] != "invalid_api_key" => KeyOutcome::Unknown,
             (Self::Slack | Self::Aws, _) => KeyOutcome::Unknown,
             (_, 401) => KeyOutcome::Dead,
             _ => KeyOutcome::Unknown,

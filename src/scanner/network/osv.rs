@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, try_join_all};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::header::HeaderMap;
 use serde::Deserialize;
@@ -22,9 +22,10 @@ use crate::scanner::Yield;
 
 pub const NAME: &str = "osv";
 const LARGEST_BATCH: usize = 1000;
+const BATCHES_AT_ONCE: usize = 10;
 const LINGER: Duration = Duration::from_millis(10);
 const MOST_PAGES: usize = 100;
-const RECORDS_AT_ONCE: usize = 32;
+const RECORDS_AT_ONCE: usize = 64;
 const MOST_RECORDS_KEPT: usize = 10_000;
 
 /// Or why it cannot be had, which must not spoil the batch for jobs that do not need it.
@@ -56,7 +57,7 @@ struct Revision {
 }
 
 pub fn start(config: &Config) -> Arc<dyn Lookup> {
-    let batcher = Batcher::new(Service::new("OSV", 0), LARGEST_BATCH, LINGER);
+    let batcher = Batcher::new(Service::new("OSV", 0), LARGEST_BATCH * BATCHES_AT_ONCE, LINGER);
     Arc::new(Osv { url: config.network.osv.url.clone(), batcher, records: Mutex::default() })
 }
 
@@ -83,7 +84,7 @@ impl Lookup for Osv {
 
 impl Osv {
     async fn send(&self, call: Call<'_>, queries: Vec<LiveQuery>) -> Result<Vec<Vec<Fetched>>, ScanError> {
-        let listed = self.list(&call, &queries).await?;
+        let listed = try_join_all(queries.chunks(LARGEST_BATCH).map(|batch| self.list(&call, batch))).await?.concat();
         let distinct: BTreeSet<_> = listed.iter().flatten().cloned().collect();
         let fetches = stream::iter(distinct).map(|revision| self.fetch(&call, revision));
         let records: HashMap<_, _> = fetches.buffer_unordered(RECORDS_AT_ONCE).try_collect().await?;
@@ -118,7 +119,7 @@ impl Osv {
             return Ok((revision, Ok(record)));
         }
         let reply = call.get(&under(&self.url, ["v1", "vulns", &revision.id]), HeaderMap::new()).await?;
-        let record = reply.body().and_then(|json| parse_record(json, false).map_err(|cause| reply.garbled(cause)));
+        let record = reply.content().and_then(|json| parse_record(json, false).map_err(|cause| reply.garbled(cause)));
         let record =
             record.map(Arc::new).map_err(|cause| quoted(&format!("cannot read the advisory {}: {cause}", revision.id)));
         if let (Ok(record), Some(_)) = (&record, &revision.modified) {

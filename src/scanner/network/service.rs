@@ -3,46 +3,33 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use reqwest::header::{self, HeaderMap, HeaderValue};
-use reqwest::{Method, Response, StatusCode};
-use serde::de::DeserializeOwned;
+use reqwest::header::HeaderMap;
+use reqwest::{Method, Response};
 use url::Url;
 
 use super::Question;
 use crate::host::Budget;
-use crate::http::{self, Http};
+use crate::http::{self, Reply};
 use crate::model::{MIB, Moment, ScanError};
 
 const LARGEST_REPLY: u64 = 128 * MIB;
-/// What GitHub asks for when it refuses without naming a time.
-const UNSTATED_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Service {
     name: String,
     per_minute: u32,
-    http: Http,
     /// When the last job that was put off comes back.
     promised: Mutex<Moment>,
 }
 
 /// One turn of a service's rate limit.
 pub struct Call<'a> {
-    http: &'a Http,
     budget: Budget<'a>,
     longest_pause: Duration,
 }
 
-/// Any answer but "ask again later".
-pub struct Reply {
-    pub status: StatusCode,
-    pub has_next_page: bool,
-    host: String,
-    body: Vec<u8>,
-}
-
 impl Service {
     pub fn new(name: &str, per_minute: u32) -> Self {
-        Self { name: name.to_owned(), per_minute, http: Http::default(), promised: Mutex::default() }
+        Self { name: name.to_owned(), per_minute, promised: Mutex::default() }
     }
 
     /// Jobs that get no turn all come back at the next one, which suits those that one request can answer together.
@@ -52,7 +39,7 @@ impl Service {
         }
         let budget = self.budget(question);
         budget.take_turn().await?;
-        Ok(Call { http: &self.http, budget, longest_pause: question.config.worker.job_timeout() })
+        Ok(Call { budget, longest_pause: question.config.worker.job_timeout() })
     }
 
     /// Jobs that get no turn come back one by one, each when there should be one for it.
@@ -73,64 +60,25 @@ impl Service {
 
 impl Call<'_> {
     pub async fn get(&self, url: &Url, headers: HeaderMap) -> Result<Reply, ScanError> {
-        self.read(self.http.get(url, headers).await?).await
+        self.read(http::get(url, headers).await?).await
     }
 
     /// It follows no redirect.
     pub async fn post(&self, url: &Url, headers: HeaderMap, body: &serde_json::Value) -> Result<Reply, ScanError> {
-        self.read(http::send(self.http.request(Method::POST, url)?.headers(headers).json(body), url).await?).await
+        self.read(http::send(http::request(Method::POST, url)?.headers(headers).json(body), url).await?).await
     }
 
     /// Whatever wait the service asks for holds for all jobs.
     async fn read(&self, response: Response) -> Result<Reply, ScanError> {
-        if let Some(pause) = http::pause_asked_by(&response) {
+        let reply = Reply::read(response, LARGEST_REPLY).await;
+        if let Some(pause) = Reply::pause_after(&reply) {
             self.budget.pause(pause.min(self.longest_pause)).await?;
         }
-        if let Some(error) = http::transient_error(&response) {
-            return Err(error);
-        }
-        let (status, host) = (response.status(), http::host_of(response.url()).to_owned());
-        let has_next_page = http::header_text(response.headers(), "link").is_some_and(|it| it.contains("\"next\""));
-        let body = http::body(response, LARGEST_REPLY).await?;
-        if status == StatusCode::FORBIDDEN && memchr::memmem::find(&body, b"rate limit").is_some() {
-            self.budget.pause(UNSTATED_PAUSE.min(self.longest_pause)).await?;
-            let message = format!("{host} answered {status}, for its rate limit");
-            return Err(ScanError::Upstream { message, retry_after: Some(UNSTATED_PAUSE) });
-        }
-        Ok(Reply { status, has_next_page, host, body })
+        reply
     }
-}
-
-impl Reply {
-    pub fn body(&self) -> Result<&[u8], ScanError> {
-        let Self { status, host, body, .. } = self;
-        match *status {
-            StatusCode::OK => Ok(body),
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                Err(ScanError::Scanner(format!("{host} answered {status}; check the token for it")))
-            }
-            _ => Err(ScanError::Scanner(format!("{host} answered {status}"))),
-        }
-    }
-
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, ScanError> {
-        serde_json::from_slice(self.body()?).map_err(|cause| self.garbled(cause))
-    }
-
-    pub fn garbled(&self, cause: impl std::fmt::Display) -> ScanError {
-        ScanError::Scanner(format!("{} sent an answer that makes no sense: {cause}", self.host))
-    }
-}
-
-pub fn authorized(authorization: Option<&str>) -> Result<HeaderMap, ScanError> {
-    let Some(authorization) = authorization else { return Ok(HeaderMap::new()) };
-    let mut value = HeaderValue::from_str(authorization)
-        .map_err(|_| ScanError::Scanner("the token has a line break or another control character".to_owned()))?;
-    value.set_sensitive(true);
-    Ok(HeaderMap::from_iter([(header::AUTHORIZATION, value)]))
 }
 
 pub fn with_bearer(token: anyhow::Result<Option<String>>) -> Result<HeaderMap, ScanError> {
     let token = token.map_err(|error| ScanError::Scanner(format!("{error:#}")))?;
-    authorized(token.map(|token| format!("Bearer {token}")).as_deref())
+    http::authorized(token.map(|token| format!("Bearer {token}")).as_deref())
 }

@@ -1,24 +1,23 @@
 //! A crate in a sparse index, and what the registry's API adds to that.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use semver::Version;
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
 
 use super::client::{Document, moment};
 use super::history::{Ranked, history};
 use super::setup::{CargoToken, Registry};
 use super::{Packages, Request};
+use crate::host::Budget;
 use crate::http::host_of;
 use crate::model::{
-    Checksum, Ecosystem, Edition, History, Link, Package, PackageKind, Release, ReleaseFile, ScanError,
+    Checksum, Ecosystem, Edition, History, Link, Moment, Package, PackageKind, Release, ReleaseFile, ScanError,
 };
 
 /// The most that the public registry's API allows.
-const BETWEEN_API_CALLS: Duration = Duration::from_secs(1);
+const API_CALLS_PER_MINUTE: u32 = 60;
 
 pub struct Index {
     registry: Registry,
@@ -106,9 +105,8 @@ impl Packages {
 
     async fn call_api(&self, index: &Index, api: &Link) -> Result<Value, ScanError> {
         if !index.is_at_home(api) {
-            let mut next_call = self.next_cargo_api_call.lock().await;
-            sleep_until(*next_call).await;
-            *next_call = Instant::now() + BETWEEN_API_CALLS;
+            let budget = Budget { budgets: &self.data_dir, name: host_of(&api.url), per_minute: API_CALLS_PER_MINUTE };
+            budget.wait_for_a_turn(Moment::now() + self.config.worker.job_timeout()).await?;
         }
         self.client.read_if_offered(api).await
     }

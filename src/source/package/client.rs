@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, HeaderValue};
 use reqwest::{Response, StatusCode};
 use tokio::sync::Semaphore;
 use url::Url;
 
-use crate::http::{self, Http, host_of};
+use crate::http::{self, Reply, host_of};
 use crate::model::{Link, MIB, Moment, ScanError};
 use crate::source::blocking;
 use crate::unpack::Format;
@@ -16,7 +16,6 @@ use crate::unpack::Format;
 const LARGEST_DOCUMENT: u64 = 512 * MIB;
 
 pub struct Client {
-    http: Http,
     patience: Duration,
     /// Documents wait here while they are still compressed.
     parsers: Semaphore,
@@ -30,39 +29,7 @@ pub struct Document {
 
 impl Client {
     pub fn new(patience: Duration) -> Self {
-        Self { http: Http::default(), patience, parsers: Semaphore::new(crate::host::cores()) }
-    }
-
-    /// None if there is no such thing. A refusal is the target's fault, since only other credentials can mend it.
-    async fn get(&self, link: &Link, mut headers: HeaderMap) -> Result<Option<Response>, ScanError> {
-        let host = host_of(&link.url);
-        if let Some(authorization) = &link.authorization {
-            let mut value = HeaderValue::from_str(authorization)
-                .map_err(|_| ScanError::Target(format!("the credentials for {host} hold a control character")))?;
-            value.set_sensitive(true);
-            headers.insert(AUTHORIZATION, value);
-        }
-        let response = self.http.get(&link.url, headers).await?;
-        match response.status() {
-            StatusCode::OK => Ok(Some(response)),
-            StatusCode::NOT_FOUND | StatusCode::GONE | StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS => Ok(None),
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                let whose = if link.authorization.is_some() { "with your credentials" } else { "without credentials" };
-                Err(ScanError::Target(format!("{host} denies access {whose} ({status})")))
-            }
-            status => Err(http::transient_error(&response)
-                .unwrap_or_else(|| ScanError::Input(format!("{host} answered {status}")))),
-        }
-    }
-
-    /// The registry has listed this file, so not getting it leaves the scan incomplete.
-    pub async fn file(&self, link: &Link) -> Result<Response, ScanError> {
-        match self.get(link, HeaderMap::new()).await {
-            Ok(Some(response)) => Ok(response),
-            Ok(None) => Err(ScanError::Input(format!("{} does not have the file", host_of(&link.url)))),
-            Err(ScanError::Target(refusal)) => Err(ScanError::Input(refusal)),
-            Err(error) => Err(error),
-        }
+        Self { patience, parsers: Semaphore::new(crate::host::cores()) }
     }
 
     /// `parse` gives None for garbage, which is taken for an outage. None if there is no such document.
@@ -72,19 +39,16 @@ impl Client {
         accept: &'static str,
         parse: impl FnOnce(Document) -> Option<T> + Send + 'static,
     ) -> Result<Option<T>, ScanError> {
-        let host = host_of(&link.url);
-        let headers =
-            [(ACCEPT, accept), (ACCEPT_ENCODING, "gzip")].map(|(name, it)| (name, HeaderValue::from_static(it)));
-        let fetch = async {
-            let Some(response) = self.get(link, HeaderMap::from_iter(headers)).await? else { return Ok(None) };
-            Ok(Some((response.url().clone(), http::body(response, LARGEST_DOCUMENT).await?)))
-        };
-        let too_slow = |_| Err(ScanError::upstream(format!("{host} took too long (worker.job_timeout_secs)")));
-        let Some((url, body)) = tokio::time::timeout(self.patience, fetch).await.unwrap_or_else(too_slow)? else {
+        let (host, mut headers) = (host_of(&link.url), http::authorized(link.authorization.as_deref())?);
+        headers.insert(ACCEPT, HeaderValue::from_static(accept));
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        let fetch = async { Reply::read(http::get(&link.url, headers).await?, LARGEST_DOCUMENT).await };
+        let reply = http::within(self.patience, host, fetch).await?;
+        if !is_there(link, &reply)? {
             return Ok(None);
-        };
+        }
         let _turn = self.parsers.acquire().await;
-        let parsed = blocking(move || parse(Document { url, text: text_of(body)? })).await;
+        let parsed = blocking(move || parse(Document { url: reply.url, text: text_of(reply.body)? })).await;
         parsed.map(Some).ok_or_else(|| ScanError::upstream(format!("{host} answered with something unreadable")))
     }
 
@@ -98,12 +62,34 @@ impl Client {
     }
 }
 
+/// The registry has listed this file, so not getting it leaves the scan incomplete.
+pub async fn file(link: &Link) -> Result<Response, ScanError> {
+    let response = http::get(&link.url, http::authorized(link.authorization.as_deref())?).await?;
+    match is_there(link, &Reply::without_body(&response)?) {
+        Ok(true) => Ok(response),
+        Ok(false) => Err(ScanError::Input(format!("{} does not have the file", host_of(&link.url)))),
+        Err(refusal) => Err(ScanError::Input(refusal.to_string())),
+    }
+}
+
+/// A refusal is the target's fault, since only other credentials can mend it.
+fn is_there(link: &Link, reply: &Reply) -> Result<bool, ScanError> {
+    match reply.status {
+        StatusCode::OK => Ok(true),
+        StatusCode::NOT_FOUND | StatusCode::GONE | StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS => Ok(false),
+        status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+            let whose = if link.authorization.is_some() { "with your credentials" } else { "without credentials" };
+            Err(ScanError::Target(format!("{} denies access {whose} ({status})", host_of(&link.url))))
+        }
+        _ => Err(ScanError::Input(reply.summary())),
+    }
+}
+
 fn text_of(mut body: Vec<u8>) -> Option<String> {
     if matches!(Format::of(&body), Format::Compressed(_)) {
         body = sirocco::decompress(sirocco::Format::Gzip, &body, LARGEST_DOCUMENT as usize).ok()?;
     }
-    let text = String::from_utf8_lossy(&body);
-    Some(text.trim_start_matches('\u{feff}').to_owned())
+    Some(encoding_rs::UTF_8.decode(&body).0.into_owned())
 }
 
 /// Some indexes leave out the time zone, and mean UTC.

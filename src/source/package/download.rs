@@ -10,19 +10,22 @@ use sha1::Sha1;
 use sha2::{Digest as _, Sha256, Sha512};
 use tokio::sync::OnceCell;
 
-use super::Packages;
-use super::client::Client;
 use super::measures::{self, Measure};
+use super::{Packages, client};
 use crate::config::Config;
 use crate::host::DataDir;
 use crate::http;
-use crate::model::{Algorithm, Checksum, Digest, GIB, Input, Link, Part, Release, ReleaseFile, Role, ScanError};
+use crate::model::{
+    Algorithm, Checksum, Digest, GIB, Input, Link, Part, Release, ReleaseFile, Role, ScanError, Subject,
+};
 use crate::source::blob::{Blob, Origin, Stretch};
 use crate::source::{Opened, no_room};
 use crate::unpack::Format;
 
 const FILES_AT_ONCE: usize = 8;
 const MOST_FILES: usize = 2000;
+/// SHA-1, SHA-256 and SHA-512.
+const CHECKSUMS_OF_A_FILE: usize = 3;
 
 /// One of a release's files.
 pub(in crate::source) struct Download {
@@ -34,7 +37,6 @@ pub(in crate::source) struct Download {
 
 /// For one release. Its files are kept without a name, until the job's lease ends.
 struct Fetcher {
-    client: Arc<Client>,
     config: Arc<Config>,
     data_dir: DataDir,
     kept_bytes: AtomicU64,
@@ -48,12 +50,26 @@ impl Download {
 }
 
 impl Packages {
+    /// Takes over what another worker computed, so that a release that it scanned need not be downloaded again.
+    pub fn learn_from(&self, subject: &Subject) {
+        let Some(publication) = &subject.publication else { return };
+        for (part, checksums) in subject.parts.iter().zip(publication.checksums.chunks(CHECKSUMS_OF_A_FILE)) {
+            if part.input.role == Role::Archive && part.input.digest == checksums.iter().find_map(Checksum::as_digest) {
+                let measure = Measure { size: part.size, checksums: checksums.to_vec() };
+                for unknown in checksums.iter().filter(|it| measures::recall(&self.data_dir, it).is_none()) {
+                    // Without the note, the archive is only downloaded.
+                    let _ = measures::remember(&self.data_dir, unknown, &measure);
+                }
+            }
+        }
+    }
+
     pub(super) async fn open_files(&self, mut release: Release) -> Result<Opened, ScanError> {
         if release.files.len() > MOST_FILES {
             return Err(ScanError::Input(format!("the release has more than {MOST_FILES} files")));
         }
-        let (client, config, data_dir) = (self.client.clone(), self.config.clone(), self.data_dir.clone());
-        let fetcher = Arc::new(Fetcher { client, config, data_dir, kept_bytes: AtomicU64::default() });
+        let (config, data_dir) = (self.config.clone(), self.data_dir.clone());
+        let fetcher = Arc::new(Fetcher { config, data_dir, kept_bytes: AtomicU64::default() });
         let identifying: Vec<_> = release.files.iter_mut().map(|file| fetcher.identify(file)).collect();
         let parts: Vec<_> = stream::iter(identifying).buffered(FILES_AT_ONCE).try_collect().await?;
         let digest = match parts.as_slice() {
@@ -95,21 +111,27 @@ impl Fetcher {
     }
 
     async fn fetch(&self, link: &Link) -> Result<(Stretch, Measure), ScanError> {
-        let response = self.client.file(link).await?;
+        let response = client::file(link).await?;
         let time = self.config.worker.time_for(response.content_length().unwrap_or(0));
-        let too_slow =
-            |_| Err(ScanError::upstream(format!("not fetched after {} s (worker.job_timeout_secs)", time.as_secs())));
-        tokio::time::timeout(time, self.keep(response)).await.unwrap_or_else(too_slow)
+        http::within(time, http::host_of(&link.url), self.keep(response)).await
+    }
+
+    /// Counts these bytes as kept.
+    fn make_room(&self, bytes: u64) -> Result<(), ScanError> {
+        let limit_gb = self.config.limits.max_spill_gb;
+        if self.kept_bytes.fetch_add(bytes, Relaxed).saturating_add(bytes) > limit_gb.saturating_mul(GIB) {
+            return Err(ScanError::Input(format!("the release has more than {limit_gb} GiB (limits.max_spill_gb)")));
+        }
+        Ok(())
     }
 
     async fn keep(&self, mut response: Response) -> Result<(Stretch, Measure), ScanError> {
-        let (mut file, limit_gb) = (self.data_dir.scratch_file().map_err(no_room)?, self.config.limits.max_spill_gb);
+        let (mut file, stated) = (self.data_dir.scratch_file().map_err(no_room)?, response.content_length());
+        self.make_room(stated.unwrap_or(0))?;
         let (mut sha1, mut sha256, mut sha512) = (Sha1::new(), Sha256::new(), Sha512::new());
         while let Some(chunk) = http::chunk(&mut response).await? {
-            if self.kept_bytes.fetch_add(chunk.len() as u64, Relaxed) > limit_gb.saturating_mul(GIB) {
-                return Err(ScanError::Input(format!(
-                    "the release has more than {limit_gb} GiB (limits.max_spill_gb)"
-                )));
+            if stated.is_none() {
+                self.make_room(chunk.len() as u64)?;
             }
             file.write_all(&chunk).map_err(no_room)?;
             sha1.update(&chunk);

@@ -6,38 +6,38 @@ mod download;
 mod history;
 mod measures;
 mod npm;
-mod pauses;
 mod pypi;
 mod recent;
 mod setup;
 mod simple_page;
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
-use tokio::sync::Mutex;
-use tokio::time::Instant;
 use url::Url;
 
+pub use client::Document;
 pub(super) use download::Download;
 pub use setup::{cargo_registry_name, package_addresses};
+pub use simple_page::Page as SimplePage;
 
 use super::Opened;
 use crate::config::Config;
-use crate::host::DataDir;
+use crate::host::{DataDir, OwnBudgets};
 use crate::http::host_of;
 use crate::model::{Coordinate, History, Order, PackageKind, ScanError};
 use client::Client;
-use pauses::Pauses;
 use recent::Recent;
 
 pub struct Packages {
     config: Arc<Config>,
     data_dir: DataDir,
-    client: Arc<Client>,
-    pauses: Pauses,
+    client: Client,
+    pauses: OwnBudgets,
+    /// The registries that have served nothing since their last pause.
+    paused_in_vain: Mutex<HashSet<String>>,
     defaults: Recent<PackageKind, Url>,
     cargo_indexes: Recent<Url, Arc<cargo::Index>>,
-    next_cargo_api_call: Mutex<Instant>,
 }
 
 /// What is asked of a registry.
@@ -52,11 +52,11 @@ struct Request {
 impl Packages {
     pub fn new(config: Arc<Config>, data_dir: DataDir) -> Self {
         Self {
-            client: Arc::new(Client::new(config.worker.job_timeout())),
-            pauses: Pauses::default(),
+            client: Client::new(config.worker.job_timeout()),
+            pauses: OwnBudgets::default(),
+            paused_in_vain: Mutex::default(),
             defaults: Recent::default(),
             cargo_indexes: Recent::default(),
-            next_cargo_api_call: Mutex::new(Instant::now()),
             config,
             data_dir,
         }
@@ -68,7 +68,22 @@ impl Packages {
             wants_history: History::is_wanted_by(order, coordinate.kind),
             wants_time: self.config.policy(&order.target).min_age_secs > 0,
         };
-        self.pauses.around(&order.registry, self.config.worker.job_timeout(), self.fetch(request)).await
+        let (registry, budget) = (&order.registry, self.pauses.of(&order.registry));
+        budget.take_turn().await?;
+        let outcome = self.fetch(request).await;
+        match outcome {
+            Ok(_) => _ = self.paused_in_vain.lock().unwrap().remove(registry),
+            // All of the registry's jobs wait, so that a long lock file spends no attempts. The first one refused does.
+            Err(ScanError::Upstream { retry_after: Some(wait), .. }) => {
+                budget.check().await?;
+                // A second pause in a row would only put off the news that the registry is down.
+                if self.paused_in_vain.lock().unwrap().insert(registry.clone()) {
+                    budget.pause(wait.min(self.config.worker.job_timeout())).await?;
+                }
+            }
+            Err(_) => {}
+        }
+        outcome
     }
 
     async fn fetch(&self, request: Request) -> Result<Opened, ScanError> {

@@ -1,45 +1,44 @@
-//! What services have said about how often they may be asked.
+//! How many pulls each registry has said that are left.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use reqwest::Response;
 use reqwest::header::HeaderMap;
-use reqwest::{Response, StatusCode};
 
 use crate::http::{self, header_text};
 use crate::model::{Moment, PullAllowance, ScanError};
 
 const SHORTEST_POSTPONEMENT: Duration = Duration::from_secs(1);
-const USUAL_PAUSE: Duration = Duration::from_secs(60);
-/// Docker Hub's window for pulls.
-const LONGEST_PAUSE: Duration = Duration::from_secs(6 * 3600);
+/// Docker Hub's.
+const LONGEST_WINDOW: Duration = Duration::from_secs(6 * 3600);
 
 #[derive(Default)]
 pub struct RateLimits(Mutex<HashMap<String, Standing>>);
 
 #[derive(Clone, Copy, Default)]
 pub struct Standing {
+    /// None where pulls are not counted.
     pub allowance: Option<PullAllowance>,
-    pub paused_until: Moment,
+    /// None unless they are used up.
+    next_pull: Option<Instant>,
 }
 
 impl Standing {
     pub fn has_no_pulls_left(&self) -> bool {
-        self.allowance.is_some_and(|allowance| allowance.remaining == 0)
+        self.next_pull.is_some()
     }
 
+    /// Until there should be a pull again.
     pub fn pause(&self) -> Duration {
-        self.paused_until.since(Moment::now())
+        self.next_pull.map_or(Duration::ZERO, |next| next.saturating_duration_since(Instant::now()))
     }
 
-    /// The error for a request that is not made.
+    /// The error for a pull that is not made.
     pub fn postponement(&self, host: &str) -> ScanError {
-        let message = match self.has_no_pulls_left() {
-            true => format!("the pull limit of {host} is used up (a login raises it)"),
-            false => format!("{host} asks for a pause"),
-        };
-        ScanError::Postponed { message, until: self.paused_until.max(Moment::now() + SHORTEST_POSTPONEMENT) }
+        let message = format!("the pull limit of {host} is used up (a login raises it)");
+        ScanError::Postponed { message, until: Moment::now() + self.pause().max(SHORTEST_POSTPONEMENT) }
     }
 }
 
@@ -49,18 +48,16 @@ impl RateLimits {
     }
 
     pub fn note(&self, host: &str, response: &Response) {
-        let (now, allowance) = (Moment::now(), allowance(response.headers()));
-        // Pulls come back as they leave the window, and nothing says when the next one does.
-        let until_next_pull = allowance.filter(|it| it.remaining == 0).map(|it| it.window.div_f64(it.limit as f64));
-        let is_refused = response.status() == StatusCode::TOO_MANY_REQUESTS;
-        let pause = http::pause_asked_by(response).or(until_next_pull).or(is_refused.then_some(USUAL_PAUSE));
-        let mut hosts = self.0.lock().unwrap();
-        let standing = hosts.entry(host.to_owned()).or_default();
+        let allowance = allowance(response.headers());
+        let next_pull = allowance.filter(|it| it.remaining == 0).map(|PullAllowance { window, limit, .. }| {
+            // Pulls come back as they leave the window, and mostly nothing says when the next one does.
+            let wait = http::pause_asked_by(response).unwrap_or(window.div_f64(limit as f64));
+            Instant::now() + wait.min(LONGEST_WINDOW)
+        });
         // A manifest that comes without a count is not counted, as after a login.
         if allowance.is_some() || (response.status().is_success() && response.url().path().contains("/manifests/")) {
-            standing.allowance = allowance;
+            self.0.lock().unwrap().insert(host.to_owned(), Standing { allowance, next_pull });
         }
-        standing.paused_until = standing.paused_until.max(now + pause.unwrap_or_default().min(LONGEST_PAUSE));
     }
 }
 

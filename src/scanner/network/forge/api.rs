@@ -85,7 +85,7 @@ impl<'a> Api<'a> {
             }
             let has_it =
                 reply.json::<Vec<Tag>>()?.iter().any(|tag| is_wanted(tag.name.trim_start_matches("refs/tags/")));
-            if has_it || !reply.has_next_page {
+            if has_it || !reply.has_next_page() {
                 return Ok(has_it);
             }
         }
@@ -94,6 +94,8 @@ impl<'a> Api<'a> {
 
     fn tags(&self, filter: &str, page: u32) -> Url {
         let (mut url, search) = match self.forge.kind {
+            // GitHub answers 404 to an address that ends in a slash.
+            ForgeKind::GitHub if filter.is_empty() => (under(&self.url, ["git", "matching-refs", "tags"]), ""),
             ForgeKind::GitHub => (under(&self.url, ["git", "matching-refs", "tags", filter]), ""),
             ForgeKind::GitLab => (under(&self.url, ["repository", "tags"]), filter),
         };

@@ -110,7 +110,7 @@ impl Socket {
         let components = Vec::from_iter(purls.iter().map(|purl| json!({"purl": purl})));
         let reply = call.post(&url, self.credentials()?, &json!({"components": components})).await?;
         let mut alerts = HashMap::<_, Vec<_>>::new();
-        for line in serde_json::Deserializer::from_slice(reply.body()?).into_iter::<Line>() {
+        for line in serde_json::Deserializer::from_slice(reply.content()?).into_iter::<Line>() {
             let line = line.map_err(|cause| reply.garbled(cause))?;
             if let Some(package) = line.input_purl.as_deref().and_then(Package::from_purl) {
                 alerts.entry(package.purl()).or_default().extend(line.alerts);
