@@ -1,6 +1,6 @@
 //! `scan`: runs its targets in the foreground, and prints their verdicts.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
 use anyhow::{Context, Result};
@@ -11,7 +11,8 @@ use super::foreground::{self, Finished};
 use super::output::remark;
 use super::{Exit, Setup, waive};
 use crate::ledger::{Dossier, Scope, Wishes};
-use crate::model::{ImageReference, Lane, Moment, Order, Severity, Target, Waiver};
+use crate::model::{ImageReference, Lane, Moment, Order, Target, Waiver};
+use crate::report::baseline::{self, Baseline};
 use crate::report::{Rejection, Report, Reports};
 use crate::scanner::inventory::Pin;
 use crate::source::{check_target, parse_target};
@@ -36,7 +37,9 @@ pub async fn run(setup: &Setup, arguments: Scan) -> Result<Exit> {
     let wishes = setup.wishes(arguments.selection, Lane::FirstSeen)?;
     let waivers = waive::from_files(&arguments.waivers, Moment::now())?;
     let mut dependencies = Dependencies::read(setup, &arguments.deps).await?;
-    let typed = arguments.baseline.iter().chain(&arguments.targets).map(|typed| Wanted {
+    let saved = arguments.baseline.as_ref().map_or(Ok(None), |typed| baseline::of_saved_report(typed.as_ref()))?;
+    let to_compare = arguments.baseline.filter(|_| saved.is_none());
+    let typed = to_compare.iter().chain(&arguments.targets).map(|typed| Wanted {
         shown: typed.to_string_lossy().into_owned(),
         order: order_for(setup, &wishes, typed),
         pins: Vec::new(),
@@ -52,7 +55,9 @@ pub async fn run(setup: &Setup, arguments: Scan) -> Result<Exit> {
         Reports { errors: wanted.into_iter().filter_map(|it| it.order.err()).collect(), ..Reports::default() }
     } else {
         match foreground::run(setup, orders).await? {
-            Ok(finished) => reports(wanted, finished, &waivers, arguments.baseline.is_some())?,
+            Ok(finished) => {
+                reports(wanted, finished, &waivers, to_compare.is_none().then(|| saved.unwrap_or_default()))?
+            }
             Err(signal) => return Ok(signal),
         }
     };
@@ -62,18 +67,23 @@ pub async fn run(setup: &Setup, arguments: Scan) -> Result<Exit> {
     setup.print_reports(&reports)
 }
 
-/// The baseline comes first, if there is one.
-fn reports(wanted: Vec<Wanted>, finished: Finished, waivers: &[Waiver], has_baseline: bool) -> Result<Reports> {
+/// Unless the baseline is known already, it is the first of those wanted.
+fn reports(
+    wanted: Vec<Wanted>,
+    finished: Finished,
+    waivers: &[Waiver],
+    mut baseline: Option<Baseline>,
+) -> Result<Reports> {
     let (data, mut jobs) = (finished.ledger.read()?, finished.jobs.into_iter());
-    let (mut reports, mut baseline) = (Reports::default(), HashMap::new());
-    for (index, Wanted { shown, order, pins }) in wanted.into_iter().enumerate() {
+    let mut reports = Reports::default();
+    for Wanted { shown, order, pins } in wanted {
         let outcome = match order {
             Ok(order) => {
                 let (job, now) = (jobs.next().expect("each order has a job"), Moment::now());
                 let dossier = Dossier::of_job(&data, job, Scope::Asked, now)?;
                 let mut dossier = dossier.context("the job was pruned before it was read")?;
                 dossier.excuses.add_waivers(waivers.iter().cloned(), &order.target, now);
-                dossier.excuses.set_baseline(baseline.clone());
+                dossier.excuses.set_baseline(baseline.clone().unwrap_or_default());
                 let scanned = dossier.job.decision().and_then(|decision| decision.subject.publication.as_ref());
                 let doubts: BTreeSet<_> = pins.iter().filter_map(|pin| doubt(pin, scanned?)).collect();
                 report(&shown, &dossier).map(|report| doubts.into_iter().fold(report, Report::with_gap))
@@ -81,20 +91,20 @@ fn reports(wanted: Vec<Wanted>, finished: Finished, waivers: &[Waiver], has_base
             Err(rejection) => Err(rejection),
         };
         match outcome {
-            Ok(report) if index == 0 && has_baseline => baseline = as_baseline(report),
+            Ok(report) if baseline.is_none() => baseline = Some(as_baseline(report)),
             outcome => reports.add(outcome),
         }
+        baseline.get_or_insert_default();
     }
     Ok(reports)
 }
 
 /// What a baseline could not read excuses nothing, so its gaps only make the verdicts stricter.
-fn as_baseline(report: Report) -> HashMap<String, Severity> {
+fn as_baseline(report: Report) -> Baseline {
     if let Some(gap) = report.gaps.iter().find(|gap| !gap.code.is_a_finished_answer()) {
         remark(&format!("the baseline {} was not scanned in full, so more may count as new: {gap}", report.target));
     }
-    // The gravest come first, and of two with one id the last one in stays.
-    report.findings.into_iter().rev().map(|finding| (finding.id, finding.severity)).collect()
+    baseline::of_report(report)
 }
 
 /// A bare word is far more often a mistyped path than an image that Docker Hub failed to serve.

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use crate::model::{
-    Assessment, Finding, Gap, Input, Installed, Invocation, Job, JobId, KeyCheck, Moment, Outline, Role, ScanResult,
-    Severity, Subject, Verdict,
+    Assessment, Finding, Gap, Input, Installed, Invocation, Job, JobId, KeyCheck, Moment, Outline, Part, Role,
+    ScanResult, Severity, Subject, Verdict,
 };
 use crate::policy::excuses::Excuses;
 use crate::policy::installed::{Listing, installed};
@@ -42,8 +42,8 @@ pub struct Dossier {
     pub installed: Vec<Installed>,
     pub assessment: Assessment,
     licence_findings: Vec<Finding>,
-    /// The assessment's vulnerabilities, once they are weighed.
-    pub(super) matched: Vec<Finding>,
+    /// Stands in for the assessment's vulnerabilities, where weighing them raised any.
+    pub(super) raised: Option<Vec<Finding>>,
     /// By the finding's id.
     pub key_checks: HashMap<String, KeyCheck>,
     pub excuses: Excuses,
@@ -53,12 +53,25 @@ impl Dossier {
     pub fn of_job(data: &impl Reader, id: JobId, scope: Scope, now: Moment) -> Result<Option<Self>> {
         let Some(job) = data.get(JOBS, &id)? else { return Ok(None) };
         let assessment = job.decision().map(|decision| data.require(ASSESSMENTS, &decision.assessment)).transpose()?;
-        let mut dossier = Self::assemble(data, job, scope, assessment.unwrap_or_default(), now)?;
+        let mut dossier = Self::without_waivers(data, job, scope, assessment.unwrap_or_default(), now)?;
         dossier.weigh_findings();
+        dossier.read_waivers(data)?;
         Ok(Some(dossier))
     }
 
     pub(super) fn assemble(
+        data: &impl Reader,
+        job: Job,
+        scope: Scope,
+        assessment: Assessment,
+        now: Moment,
+    ) -> Result<Self> {
+        let mut dossier = Self::without_waivers(data, job, scope, assessment, now)?;
+        dossier.excuses.add_waivers(data.all(WAIVERS, &Span::all())?, &dossier.job.order.target, now);
+        Ok(dossier)
+    }
+
+    pub(super) fn without_waivers(
         data: &impl Reader,
         job: Job,
         scope: Scope,
@@ -75,7 +88,7 @@ impl Dossier {
             installed,
             assessment,
             licence_findings,
-            matched: Vec::new(),
+            raised: None,
             key_checks,
             excuses,
         };
@@ -96,15 +109,27 @@ impl Dossier {
         let packages = dossier.installed.iter().map(|installed| &installed.package);
         dossier.licence_findings = licence::findings(packages, &dossier.assessment.policy.licenses);
         dossier.drop_findings_of_deleted_packages(&subject);
-        dossier.excuses.add_waivers(data.all(WAIVERS, &Span::all())?, &dossier.job.order.target, now);
         Ok(dossier)
+    }
+
+    /// Once the findings are known. It goes through them or through the waivers, whichever are fewer.
+    pub(super) fn read_waivers(&mut self, data: &impl Reader) -> Result<()> {
+        let spans = match self.findings().nth(data.count(WAIVERS)? as usize) {
+            Some(_) => vec![Span::all()],
+            None => self.findings().map(|(_, finding, _)| Span::under(&finding.id())).collect(),
+        };
+        let waivers = spans.iter().map(|span| data.all(WAIVERS, span)).collect::<Result<Vec<_>>>()?;
+        self.excuses.add_waivers(waivers.into_iter().flatten(), &self.job.order.target, self.read_at);
+        Ok(())
     }
 
     /// A key that is known to be live is critical, whichever scanners were asked.
     fn raise_live_keys(&mut self) {
         self.key_checks = self.rows.iter_mut().flat_map(|row| std::mem::take(&mut row.result.key_checks)).collect();
-        let findings = self.rows.iter_mut().flat_map(|row| &mut row.result.findings);
-        for finding in findings.filter(|_| !self.key_checks.is_empty()) {
+        if self.key_checks.is_empty() {
+            return;
+        }
+        for finding in self.rows.iter_mut().flat_map(|row| &mut row.result.findings) {
             if self.key_checks.get(&finding.id()).is_some_and(|check| check.counts_as_live) {
                 finding.severity = Severity::Critical;
             }
@@ -151,9 +176,26 @@ impl Dossier {
         about.filter(|row| self.covers(&row.invocation.key.scanner))
     }
 
+    /// Empty until it is decided.
+    pub fn parts(&self) -> &[Part] {
+        self.job.decision().map_or(&[], |decision| &decision.subject.parts)
+    }
+
+    /// What each scanner found, with the index of the part that it was reading, if any.
+    pub fn findings(&self) -> impl Iterator<Item = (&str, &Finding, Option<usize>)> {
+        let parts = self.parts().iter().enumerate().map(|(index, part)| (Some(index), Some(&part.input)));
+        let of_rows = parts.chain([(None, None)]).flat_map(move |(part, input)| {
+            self.rows_about(input).flat_map(move |row| {
+                row.result.findings.iter().map(move |finding| (row.invocation.key.scanner.as_str(), finding, part))
+            })
+        });
+        of_rows.chain(self.package_findings().map(|(scanner, finding)| (scanner as &str, finding, None)))
+    }
+
     /// The findings about installed packages, each with its scanner.
     pub fn package_findings(&self) -> impl Iterator<Item = (&'static str, &Finding)> {
-        let vulnerabilities = self.matched.iter().map(|finding| (VULNS, finding));
+        let matched = self.assessment.vulnerabilities.as_ref().map(|matches| &matches.findings);
+        let vulnerabilities = self.raised.as_ref().or(matched).into_iter().flatten().map(|finding| (VULNS, finding));
         let licences = self.licence_findings.iter().map(|finding| (INVENTORY, finding));
         vulnerabilities.chain(licences).filter(|(scanner, _)| self.covers(scanner))
     }
@@ -186,10 +228,7 @@ impl Dossier {
             .collect();
         let results = || self.rows.iter().filter(|row| self.covers(&row.invocation.key.scanner)).map(|row| &row.result);
         let evidence = Evidence {
-            findings: results()
-                .flat_map(|result| &result.findings)
-                .chain(self.package_findings().map(|(_, finding)| finding))
-                .collect(),
+            findings: self.findings().map(|(_, finding, _)| finding).collect(),
             gaps: results()
                 .flat_map(|result| &result.gaps)
                 .chain(self.matching_gaps())

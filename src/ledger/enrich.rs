@@ -72,10 +72,13 @@ impl Dossier {
 
     /// It only ever raises, so the scope may widen between two calls, but not narrow.
     pub(super) fn weigh_findings(&mut self) {
-        self.matched = self.assessment.vulnerabilities.iter().flat_map(|matches| matches.findings.clone()).collect();
         let policy = &self.assessment.policy;
-        let kev = self.assessment.enrichments.get(KEV).filter(|_| self.covers(KEV));
-        for finding in self.rows.iter_mut().flat_map(|row| &mut row.result.findings).chain(&mut self.matched) {
+        let kev = self.assessment.enrichments.get(KEV).filter(|kev| self.covers(KEV) && !kev.by_cve.is_empty());
+        if kev.is_some() && self.raised.is_none() {
+            self.raised = self.assessment.vulnerabilities.as_ref().map(|matches| matches.findings.clone());
+        }
+        let scanned = self.rows.iter_mut().flat_map(|row| &mut row.result.findings);
+        for finding in scanned.chain(self.raised.iter_mut().flatten()) {
             if kev.is_some_and(|kev| finding.cves().any(|cve| kev.by_cve.contains_key(cve))) {
                 finding.severity = Severity::Critical;
             }

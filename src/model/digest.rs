@@ -3,6 +3,8 @@ use std::{fmt, io, str::FromStr};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest as _, Sha256};
 
+const DIGITS: usize = 64;
+
 /// A SHA-256, written `sha256:<hex>`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 32]);
@@ -21,12 +23,18 @@ impl Digest {
     }
 
     pub fn hex(&self) -> String {
-        hex::encode(self.0)
+        self.first_digits(DIGITS)
     }
 
     /// The twelve digits that image tools show.
     pub fn short(&self) -> String {
-        hex::encode(&self.0[..6])
+        self.first_digits(12)
+    }
+
+    pub fn first_digits(&self, count: usize) -> String {
+        let mut digits = [0; DIGITS];
+        hex::encode_to_slice(self.0, &mut digits).expect("two digits for each byte");
+        str::from_utf8(&digits[..count]).expect("digits are text").to_owned()
     }
 
     pub fn prefix<const BYTES: usize>(&self) -> [u8; BYTES] {

@@ -90,8 +90,17 @@ impl Finding {
 
     /// Equal for the same thing, wherever it stands and in whichever version of its package. Waivers go by it.
     pub fn id(&self) -> String {
+        Self::id_from(self.essence())
+    }
+
+    pub fn id_from(essence: Digest) -> String {
+        essence.first_digits(2 * Self::ID_BYTES)
+    }
+
+    /// The hash that its id is the start of.
+    pub fn essence(&self) -> Digest {
         let package = self.package.as_ref().map(|package| &package.name);
-        let digest = match &self.detail {
+        match &self.detail {
             Detail::None => Digest::of_value(&(&self.rule, package, &self.title)),
             Detail::Secret(secret) => Digest::of_value(&secret.identity),
             // Which record leads its aliases can change with the database, but the CVE stays.
@@ -104,13 +113,16 @@ impl Finding {
                 Digest::of_value(&(&self.rule, package, quotes.iter().map(|quote| &quote.text).collect::<Vec<_>>()))
             }
             Detail::Licence(expression) => Digest::of_value(&(&self.rule, package, expression)),
-        };
-        hex::encode(digest.prefix::<{ Self::ID_BYTES }>())
+        }
     }
 
     /// Sightings with equal keys are one finding. Two versions of a package are reported apart, under one id.
     pub fn key(&self) -> (String, Option<String>) {
-        (self.id(), self.package.as_ref().map(|package| package.purl.clone()))
+        (self.id(), self.purl().map(str::to_owned))
+    }
+
+    pub fn purl(&self) -> Option<&str> {
+        self.package.as_ref().map(|package| package.purl.as_str())
     }
 
     /// Among its id, its aliases and the flaws upstream of it.

@@ -17,11 +17,23 @@ impl Moment {
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
+
+    pub fn timestamp(self) -> jiff::Timestamp {
+        let time = i64::try_from(self.0).ok().and_then(|time| jiff::Timestamp::from_millisecond(time).ok());
+        time.unwrap_or(jiff::Timestamp::MAX)
+    }
 }
 
 impl From<SystemTime> for Moment {
     fn from(time: SystemTime) -> Self {
         Self(0) + time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+    }
+}
+
+/// Any time before 1970 is the epoch.
+impl From<jiff::Timestamp> for Moment {
+    fn from(time: jiff::Timestamp) -> Self {
+        Self(time.as_millisecond().try_into().unwrap_or(0))
     }
 }
 
@@ -47,8 +59,7 @@ impl Sub<Duration> for Moment {
 
 impl std::fmt::Display for Moment {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let time = i64::try_from(self.0).ok().and_then(|time| jiff::Timestamp::from_millisecond(time).ok());
-        time.unwrap_or(jiff::Timestamp::MAX).fmt(formatter)
+        self.timestamp().fmt(formatter)
     }
 }
 

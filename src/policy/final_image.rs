@@ -20,6 +20,17 @@ pub struct Sighting {
 
 /// Adds the names that hard links give, and clears `in_final_image` for what is overwritten or removed.
 pub fn stack(layers: &[&Outline], sightings: &mut Vec<Sighting>) {
+    if !sightings.is_empty() && layers.iter().any(|outline| !outline.links.is_empty()) {
+        follow_links(layers, sightings);
+    }
+    // Sightings in one file stand together, so each file is looked up once.
+    for same_file in sightings.chunk_by_mut(|a, b| (a.layer, a.location.entry) == (b.layer, b.location.entry)) {
+        let lasts = lasts_until(layers, &same_file[0], (layers.len() - 1, u32::MAX));
+        same_file.iter_mut().for_each(|sighting| sighting.in_final_image = lasts);
+    }
+}
+
+fn follow_links(layers: &[&Outline], sightings: &mut Vec<Sighting>) {
     let mut by_path: HashMap<String, Vec<usize>> = HashMap::new();
     for (index, sighting) in sightings.iter().enumerate() {
         by_path.entry(sighting.location.path.outermost().unwrap_or_default().to_owned()).or_default().push(index);
@@ -41,11 +52,6 @@ pub fn stack(layers: &[&Outline], sightings: &mut Vec<Sighting>) {
             by_path.entry(link.path.clone()).or_default().extend(sightings.len()..sightings.len() + linked.len());
             sightings.append(&mut linked);
         }
-    }
-    // Sightings in one file stand together, so each file is looked up once.
-    for same_file in sightings.chunk_by_mut(|a, b| (a.layer, a.location.entry) == (b.layer, b.location.entry)) {
-        let lasts = lasts_until(layers, &same_file[0], (layers.len() - 1, u32::MAX));
-        same_file.iter_mut().for_each(|sighting| sighting.in_final_image = lasts);
     }
 }
 

@@ -1,16 +1,15 @@
-//! Joins each blob's findings into the findings of the whole target: one for each distinct thing, with all its places.
+//! A target's findings and their places, as every output shows them.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 
 use serde::Serialize;
 
 use crate::ledger::Dossier;
+use crate::ledger::catalogue::{Distinct, Place};
 use crate::model::{
-    Code, Detail, Digest, Epss, Exploitation, FilePath, Finding, Identity, Installed, Kev, KeyCheck, Location, Outline,
-    PackageName, Part, Position, Quote, Role, Severity, State, Subject, Vulnerability, Waiver, Wrapping,
+    Code, Detail, Digest, Epss, Exploitation, FilePath, Identity, Kev, KeyCheck, PackageName, Part, Position, Quote,
+    Role, Severity, State, Vulnerability, Waiver, Wrapping,
 };
-use crate::policy::final_image::{self, Sighting};
 use crate::policy::verdict::state_of_finding;
 
 #[derive(Serialize)]
@@ -28,9 +27,9 @@ pub struct FindingView {
     #[serde(flatten)]
     pub detail: DetailView,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub key_check: Option<KeyCheck>,
+    pub key_check: Option<Box<KeyCheck>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub waiver: Option<Waiver>,
+    pub waiver: Option<Box<Waiver>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub in_baseline: bool,
     pub advice: String,
@@ -101,129 +100,43 @@ impl LayerName {
 }
 
 impl LocationView {
-    fn new(subject: &Subject, part: &Part, location: &Location, in_final_image: bool) -> Self {
+    pub fn of(parts: &[Part], Place { part, location, in_final_image }: &Place<'_>) -> Self {
         Self {
-            layer: LayerName::of(part),
-            path: path_in(subject, part, &location.path),
+            layer: LayerName::of(&parts[*part]),
+            path: path_in(parts, &parts[*part], &location.path),
             line: location.line,
             column: location.column,
-            in_final_image,
+            in_final_image: *in_final_image,
             within: location.within.clone(),
         }
-    }
-
-    pub fn of_package<'a>(subject: &'a Subject, installed: &'a Installed) -> impl Iterator<Item = Self> {
-        installed.places.iter().map(|(part, location)| Self::new(subject, &subject.parts[*part], location, true))
     }
 }
 
 /// Relative to the layer, archive or directory. A file that lies beside an image's layers leads with its own name.
-pub fn path_in(subject: &Subject, part: &Part, path: &FilePath) -> String {
+pub fn path_in(all: &[Part], part: &Part, path: &FilePath) -> String {
     match part.input.role {
         _ if path.is_input_itself() => part.name.clone(),
-        Role::Archive | Role::File(_) if subject.parts.len() > 1 => format!("{}!{path}", part.name),
-        _ => path.to_string(),
+        Role::Archive | Role::File(_) if all.len() > 1 => format!("{}!{path}", part.name),
+        _ => path.0.join("!"),
     }
-}
-
-/// The distinct findings so far, numbered.
-#[derive(Default)]
-struct Register<'a> {
-    numbers: HashMap<(String, Option<String>), usize>,
-    findings: Vec<(&'a str, &'a Finding, Vec<LocationView>)>,
-}
-
-impl<'a> Register<'a> {
-    fn number(&mut self, scanner: &'a str, finding: &'a Finding) -> usize {
-        let number = *self.numbers.entry(finding.key()).or_insert(self.findings.len());
-        match self.findings.get_mut(number) {
-            None => self.findings.push((scanner, finding, Vec::new())),
-            Some(known) if finding.is_graver_than(known.1) => (known.0, known.1) = (scanner, finding),
-            Some(_) => {}
-        }
-        number
-    }
-
-    /// These stand wherever their package is listed, as do services' findings that name no place of their own.
-    fn add_package_findings(&mut self, dossier: &'a Dossier, subject: &Subject) {
-        let mut by_purl: HashMap<&str, Vec<usize>> = HashMap::new();
-        let of_services = dossier.rows_about(None).flat_map(|row| {
-            let placeless = row.result.findings.iter().filter(|finding| finding.locations.is_empty());
-            placeless.map(|finding| (row.invocation.key.scanner.as_str(), finding))
-        });
-        for (scanner, finding) in
-            dossier.package_findings().map(|(scanner, it)| (scanner as &str, it)).chain(of_services)
-        {
-            let number = self.number(scanner, finding);
-            finding.package.iter().for_each(|package| by_purl.entry(&package.purl).or_default().push(number));
-        }
-        for installed in dossier.installed.iter().filter(|_| !by_purl.is_empty()) {
-            for number in by_purl.get(installed.package.purl().as_str()).into_iter().flatten() {
-                self.findings[*number].2.extend(LocationView::of_package(subject, installed));
-            }
-        }
-    }
-}
-
-pub fn of(dossier: &Dossier, subject: &Subject) -> Vec<FindingView> {
-    let view =
-        |part: &Part, location: &Location, in_final_image| LocationView::new(subject, part, location, in_final_image);
-    let (mut register, mut layers, mut sightings) = (Register::default(), Vec::new(), Vec::new());
-    for part in subject.parts.iter().map(Some).chain([None]) {
-        for row in dossier.rows_about(part.map(|part| &part.input)) {
-            for finding in &row.result.findings {
-                let number = register.number(&row.invocation.key.scanner, finding);
-                let sighting = |location: &Location| Sighting {
-                    finding: number,
-                    layer: layers.len(),
-                    location: location.clone(),
-                    in_final_image: true,
-                };
-                match part {
-                    Some(part) if part.position.is_some() => sightings.extend(finding.locations.iter().map(sighting)),
-                    Some(part) => register.findings[number]
-                        .2
-                        .extend(finding.locations.iter().map(|location| view(part, location, true))),
-                    // A tool that saw the layers stacked gives the number of the part as the entry.
-                    None => register.findings[number].2.extend(
-                        finding
-                            .locations
-                            .iter()
-                            .filter_map(|at| Some(view(subject.parts.get(at.entry as usize)?, at, true))),
-                    ),
-                }
-            }
-        }
-        layers.extend(part.filter(|part| part.position.is_some()));
-    }
-    let unknown = Outline::default();
-    let outlines: Vec<_> = layers.iter().map(|part| dossier.outlines.get(&part.input).unwrap_or(&unknown)).collect();
-    final_image::stack(&outlines, &mut sightings);
-    for Sighting { finding, layer, location, in_final_image } in sightings {
-        register.findings[finding].2.push(view(layers[layer], &location, in_final_image));
-    }
-    register.add_package_findings(dossier, subject);
-    let mut views: Vec<_> = register
-        .findings
-        .into_iter()
-        .map(|(scanner, finding, locations)| FindingView::new(dossier, scanner, finding, locations))
-        .collect();
-    views.sort_by(|a, b| {
-        (Reverse(a.severity), a.locations.first(), &a.package, &a.id).cmp(&(
-            Reverse(b.severity),
-            b.locations.first(),
-            &b.package,
-            &b.id,
-        ))
-    });
-    views
 }
 
 impl FindingView {
-    fn new(dossier: &Dossier, scanner: &str, finding: &Finding, mut locations: Vec<LocationView>) -> Self {
+    /// The gravest first, then by place.
+    pub fn all(dossier: &Dossier) -> Vec<Self> {
+        let mut views: Vec<_> = dossier.distinct_findings().into_iter().map(|it| Self::of(dossier, it)).collect();
+        views.sort_by(|one, other| {
+            let [one, other] =
+                [one, other].map(|it| (Reverse(it.severity), it.locations.first(), &it.package, &it.rule, &it.id));
+            one.cmp(&other)
+        });
+        views
+    }
+
+    pub fn of(dossier: &Dossier, Distinct { id, scanner, finding, places, .. }: Distinct<'_>) -> Self {
+        let mut locations: Vec<_> = places.iter().map(|place| LocationView::of(dossier.parts(), place)).collect();
         locations.sort();
         locations.dedup();
-        let id = finding.id();
         Self {
             scanner: scanner.to_owned(),
             code: finding.code,
@@ -233,13 +146,22 @@ impl FindingView {
             effect: state_of_finding(finding, &dossier.assessment.policy),
             package: finding.package.clone(),
             detail: DetailView::of(&finding.detail).with(dossier.exploitation(finding)),
-            key_check: dossier.key_checks.get(&id).cloned(),
+            key_check: dossier.key_checks.get(&id).cloned().map(Box::new),
             id,
-            waiver: dossier.excuses.waiver(finding).cloned(),
+            waiver: dossier.excuses.waiver(finding).cloned().map(Box::new),
             in_baseline: dossier.excuses.is_in_baseline(finding),
             advice: finding.advice.clone(),
             locations,
         }
+    }
+
+    /// Its rule, and the other ids of the same flaw.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        let others = match &self.detail {
+            DetailView::Vulnerability { aliases, upstream, .. } => [aliases.as_slice(), upstream],
+            _ => [[].as_slice(); 2],
+        };
+        [&self.rule].into_iter().chain(others.into_iter().flatten())
     }
 
     /// What KEV and EPSS say of it, in words.

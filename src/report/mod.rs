@@ -2,6 +2,7 @@
 
 pub mod advisories;
 pub mod backup;
+pub mod baseline;
 pub mod cache;
 pub mod experiment;
 mod findings;

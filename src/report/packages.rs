@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::LocationView;
 use crate::ledger::Dossier;
-use crate::model::{Installed, Subject};
+use crate::ledger::catalogue::Place;
+use crate::model::Installed;
 
 #[derive(Serialize)]
 pub struct PackageView {
@@ -15,13 +16,13 @@ pub struct PackageView {
     pub locations: Vec<LocationView>,
 }
 
-pub fn of(dossier: &Dossier, subject: &Subject) -> Vec<PackageView> {
+pub fn of(dossier: &Dossier) -> Vec<PackageView> {
     let view = |installed: &Installed| PackageView {
         purl: installed.package.purl(),
         name: installed.package.name.clone(),
         version: installed.package.version.clone(),
         license: installed.package.licence.clone(),
-        locations: LocationView::of_package(subject, installed).collect(),
+        locations: Place::of_package(installed).map(|place| LocationView::of(dossier.parts(), &place)).collect(),
     };
     dossier.installed.iter().map(view).collect()
 }

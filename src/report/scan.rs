@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::findings::{self, FindingView, LayerName, path_in};
+use super::findings::{FindingView, LayerName, path_in};
 use super::job::JobView;
 use super::packages::{self, PackageView};
 use super::{Haystack, masked};
@@ -139,6 +139,19 @@ impl Reports {
 impl Report {
     /// `target` is the name to show it under.
     pub fn of_job(target: &str, dossier: &Dossier) -> Result<Self, Rejection> {
+        Ok(Self::brief_of_job(target, dossier)?.filled_from(dossier))
+    }
+
+    pub fn of_standing(target: &str, standing: &Standing) -> Result<Self, Rejection> {
+        Ok(standing.decided.iter().fold(Self::brief_of_standing(target, standing)?, Self::filled_from))
+    }
+
+    fn filled_from(self, dossier: &Dossier) -> Self {
+        Self { findings: FindingView::all(dossier), packages: packages::of(dossier), ..self }
+    }
+
+    /// Without the findings and packages, which take nearly all the time.
+    fn brief_of_job(target: &str, dossier: &Dossier) -> Result<Self, Rejection> {
         let Some((decision, verdict)) = dossier.job.decision().zip(dossier.verdict()) else {
             return Self::empty(target).doubted_by(&dossier.job);
         };
@@ -160,20 +173,18 @@ impl Report {
             job: Some(dossier.job.id),
             decided_at: Some(decision.at),
             invocations: rows.iter().map(|(_, row)| InvocationView::of(row)).collect(),
-            findings: findings::of(dossier, subject),
             gaps: gaps(dossier, subject, &rows, decision.failure.as_ref()),
-            packages: packages::of(dossier, subject),
             layers: layers(dossier, subject),
             ..Self::empty(target)
         })
     }
 
     /// A routine rescan leaves the verdict standing. News that the name may have moved on does not.
-    pub fn of_standing(target: &str, standing: &Standing) -> Result<Self, Rejection> {
-        let report = standing
-            .decided
-            .as_ref()
-            .map_or_else(|| Ok(Self::empty(target)), |dossier| Self::of_job(target, dossier))?;
+    pub(super) fn brief_of_standing(target: &str, standing: &Standing) -> Result<Self, Rejection> {
+        let report = match &standing.decided {
+            Some(dossier) => Self::brief_of_job(target, dossier)?,
+            None => Self::empty(target),
+        };
         match &standing.later {
             Some(job)
                 if standing.decided.is_none() || (job.order.lane.is_for_news() && job.order.target.can_change()) =>
@@ -254,7 +265,7 @@ fn gaps(dossier: &Dossier, subject: &Subject, rows: &[(Option<&Part>, &Row)], fa
     let view = |part: Option<&Part>, gap: &Gap, scanners| GapView {
         layer: part.and_then(LayerName::of),
         input: part.and_then(|part| part.input.digest),
-        path: part.map(|part| path_in(subject, part, &gap.path)).unwrap_or_default(),
+        path: part.map(|part| path_in(&subject.parts, part, &gap.path)).unwrap_or_default(),
         code: gap.code,
         reason: gap.reason.clone(),
         scanners,

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use memchr::memmem::Finder;
 
 use super::timeline::Thread;
-use super::{DetailView, FindingView, LocationView, PackageView};
+use super::{FindingView, LocationView, PackageView};
 
 pub trait Searchable {
     fn words(&self) -> impl Iterator<Item = &String>;
@@ -46,11 +46,7 @@ fn paths(places: &[LocationView]) -> impl Iterator<Item = &String> {
 
 impl Searchable for FindingView {
     fn words(&self) -> impl Iterator<Item = &String> {
-        let aliases = match &self.detail {
-            DetailView::Vulnerability { aliases, upstream, .. } => [aliases.as_slice(), upstream],
-            _ => [[].as_slice(); 2],
-        };
-        let names = [&self.id, &self.rule, &self.title].into_iter().chain(aliases.into_iter().flatten());
+        let names = [&self.id, &self.title].into_iter().chain(self.names());
         names.chain(self.package.iter().map(|package| &package.purl)).chain(paths(&self.locations))
     }
 }

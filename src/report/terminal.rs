@@ -1,6 +1,6 @@
 //! The small pieces that text for people is made of.
 
-use std::fmt::{self, Display, Formatter, Write};
+use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
@@ -15,13 +15,20 @@ pub struct Plain<'a>(pub &'a str);
 
 impl Display for Plain<'_> {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|character| match character {
-            '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' => {
-                character.escape_unicode().fmt(formatter)
-            }
-            _ if character.is_control() => character.escape_default().fmt(formatter),
-            _ => formatter.write_char(character),
-        })
+        let mut shown = 0;
+        for (index, character) in self.0.char_indices().filter(|(_, character)| is_hidden(*character)) {
+            write!(formatter, "{}{}", &self.0[shown..index], character.escape_default())?;
+            shown = index + character.len_utf8();
+        }
+        formatter.write_str(&self.0[shown..])
+    }
+}
+
+fn is_hidden(character: char) -> bool {
+    match character {
+        ' '..='~' => false,
+        '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' => true,
+        _ => character.is_control(),
     }
 }
 

@@ -157,9 +157,13 @@ fn grouped<'a, K: Ord>(
 }
 
 impl LayerView {
+    /// Without the marks that builders leave on it.
+    pub fn step(&self) -> Option<&str> {
+        Some(self.created_by.as_ref()?.trim_start_matches("/bin/sh -c #(nop)").trim_end_matches("# buildkit").trim())
+    }
+
     pub fn step_in_short(&self) -> Option<String> {
-        let step = self.created_by.as_ref()?.trim_start_matches("/bin/sh -c #(nop)").trim_end_matches("# buildkit");
-        Some(shortened(step.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_STEP))
+        Some(shortened(self.step()?.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_STEP))
     }
 }
 

@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, ApiError, Service, Shared, Visit};
-use crate::ledger::admission::{Submission, check_admissible};
-use crate::ledger::{Cancellation, Dossier, Scope, Standing, Submitted, waivers};
+use crate::ledger::admission::{Denial, Submission, check_admissible};
+use crate::ledger::{Cancellation, Dossier, Scope, Standing, Submitted};
 use crate::model::{JobId, Moment, Order};
 use crate::report::Report;
 use crate::report::job::JobView;
@@ -43,6 +43,12 @@ pub fn json<T: DeserializeOwned>(body: Body) -> Answer<T> {
     let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
     serde_json::from_slice(json)
         .map_err(|error| ApiError::bad_request(format!("the body is not the expected JSON: {error}")))
+}
+
+/// The targets of a list that somebody typed or pasted.
+pub fn names_in(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|character: char| character.is_whitespace() || ",;\u{feff}".contains(character))
+        .filter(|it| !it.is_empty())
 }
 
 pub fn accepted(submitted: &Submitted) -> Response {
@@ -77,7 +83,13 @@ pub async fn status(State(service): Shared) -> Answer<Json<StatusView>> {
 }
 
 pub async fn submit(State(service): Shared, body: Body) -> Answer<Response> {
-    let order = json::<Submission>(body)?.admit(service.ledger.config(), &service.scanners)?;
+    let submission: Submission = json(body)?;
+    let order = submission.admit(service.ledger.config(), &service.scanners).map_err(|denial| match denial {
+        Denial::Malformed(cause) if names_in(&submission.target).count() > 1 => {
+            Denial::Malformed(format!("a request takes one target, not a list; read as one: {cause}"))
+        }
+        denial => denial,
+    })?;
     Ok(accepted(&service.submit_admissible(&[order]).await?[0]))
 }
 
@@ -100,8 +112,7 @@ pub fn job(service: &Service, visit: &Visit) -> Answer<Json<JobWithReport>> {
         let dossier = Dossier::of_job(&data, id, Scope::Asked, now)?.ok_or_else(ApiError::no_such_job)?;
         Ok(Report::of_job(&job.target, &dossier)?)
     };
-    let basis = (&stored, waivers::in_force(&data, now)?);
-    let report = stored.decision().map(|_| service.memory.report.get(&basis, assemble)).transpose()?;
+    let report = stored.decision().map(|_| service.memory.report.get(&data, &stored, assemble)).transpose()?;
     Ok(Json(JobWithReport { job, report }))
 }
 

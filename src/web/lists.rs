@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 use super::{Answer, ApiError, Service, Visit};
 use crate::config::waivers::parse_finding;
 use crate::ledger::catalogue::findings::Search;
-use crate::ledger::{Standing, activity, catalogue, waivers};
+use crate::ledger::{Standing, activity, catalogue};
 use crate::model::{Activity, Code, Digest, Moment, Waiver};
 use crate::report::experiment::StatusView;
 use crate::report::job::JobView;
 use crate::report::lists::{Artifacts, DistinctView, Filter, OccurrenceView, Page};
 use crate::report::{Rejection, Report};
-use crate::store::Snapshot;
+use crate::store::tables::WAIVERS;
+use crate::store::{Reader, Snapshot, Span};
 
 #[derive(Serialize)]
 pub struct FindingWithOccurrences {
@@ -69,15 +70,16 @@ pub fn artifact(service: &Service, visit: &Visit) -> Answer<Json<Arc<Report>>> {
 pub fn findings(service: &Service, visit: &Visit) -> Answer<Json<Page<DistinctView>>> {
     visit.takes(&["q", "severity", "code", "page", "per_page"])?;
     let search = Search { text: visit.text("q"), severity: visit.choice("severity")?, code: visit.choice("code")? };
-    Ok(Json(DistinctView::search(&service.ledger.read()?, &search, visit.paging()?)?))
+    Ok(Json(DistinctView::search(&service.read_findings()?, &search, visit.paging()?)?))
 }
 
 pub fn finding(service: &Service, visit: &Visit) -> Answer<Json<FindingWithOccurrences>> {
     visit.takes(&["page", "per_page"])?;
-    let (id, data) = (parse_finding(visit.id_in("findings")).map_err(ApiError::bad_request)?, service.ledger.read()?);
+    let (id, now) = (parse_finding(visit.id_in("findings")).map_err(ApiError::bad_request)?, Moment::now());
+    let data = service.read_findings()?;
     let finding = DistinctView::with_id(&data, &id)?;
     let finding = finding.ok_or_else(|| ApiError::not_found("no artifact has this finding in its current verdict"))?;
-    let waivers = waivers::in_force(&data, Moment::now())?.into_iter().filter(|it| it.finding == id).collect();
+    let waivers = data.all(WAIVERS, &Span::under(&id))?.into_iter().filter(|it| it.expires_at > now).collect();
     Ok(Json(FindingWithOccurrences { occurrences: finding.occurrences(&data, visit.paging()?)?, finding, waivers }))
 }
 
@@ -110,11 +112,17 @@ pub fn activity(service: &Service, visit: &Visit) -> Answer<Json<Series>> {
 }
 
 impl Service {
+    /// With all that `scan` commands have found so far in the index. It blocks.
+    pub(super) fn read_findings(&self) -> Answer<Snapshot> {
+        tokio::runtime::Handle::current().block_on(self.ledger.index_backlog(Moment::now()))?;
+        Ok(self.ledger.read()?)
+    }
+
     /// What `why` says about it.
     pub(super) fn report(&self, data: &Snapshot, artifact: Digest) -> Answer<Arc<Report>> {
         let later = (Standing::open_jobs(data, artifact)?, catalogue::jobs::of_artifact(data, artifact, 1)?);
-        let basis = (catalogue::card(data, artifact)?, later, waivers::in_force(data, Moment::now())?);
-        self.memory.report.get(&basis, || assemble_report(data, artifact))
+        let basis = (catalogue::card(data, artifact)?, later);
+        self.memory.report.get(data, &basis, || assemble_report(data, artifact))
     }
 }
 

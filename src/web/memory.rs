@@ -11,6 +11,8 @@ use crate::report::Report;
 use crate::report::experiment::ReportView;
 use crate::report::lists::Directory;
 use crate::report::timeline::Timeline;
+use crate::store::tables::{COUNTERS, Counter};
+use crate::store::{Reader, Snapshot};
 
 /// More at once would only take memory, and threads that the worker needs too.
 const MOST_READERS: usize = 4;
@@ -46,9 +48,9 @@ impl<T> Latest<T> {
         Self(Mutex::default())
     }
 
-    /// `basis` is all that the view follows from.
-    pub fn get(&self, basis: &impl Serialize, make: impl FnOnce() -> Answer<T>) -> Answer<Arc<T>> {
-        let key = Digest::of_value(basis);
+    /// `basis` is all that the view follows from, besides the waivers.
+    pub fn get(&self, data: &Snapshot, basis: &impl Serialize, make: impl FnOnce() -> Answer<T>) -> Answer<Arc<T>> {
+        let key = Digest::of_value(&(basis, data.get(COUNTERS, &Counter::WaiverEvents)?));
         let known = self.0.lock().unwrap().iter().find(|(kept, _)| *kept == key).map(|(_, view)| view.clone());
         let view = known.map_or_else(|| make().map(Arc::new), Ok)?;
         let mut views = self.0.lock().unwrap();

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod chores;
 mod console;
 mod error;
 mod lists;
@@ -31,7 +32,6 @@ pub use worker::WorkerPages;
 use crate::config::{Roles, ServiceRole};
 use crate::ledger::{Ledger, Status};
 use crate::model::Moment;
-use crate::report::lists::{Filter, Paging};
 use crate::report::status::StatusView;
 use error::ApiError;
 use memory::Memory;
@@ -97,11 +97,7 @@ impl Service {
             .route_layer(middleware::from_fn_with_state(service.clone(), access::guard));
         if roles.has(ServiceRole::Console) {
             router = router.merge(console::router(&service));
-            // So that the first visitor need not wait for the list of artifacts to be read. A fault shows then too.
-            let service = service.clone();
-            tokio::task::spawn_blocking(move || {
-                service.memory.directory.list(&service.ledger, &Filter::default(), Paging::first(1))
-            });
+            chores::start(service.clone());
         }
         router
             .layer(DefaultBodyLimit::max(LARGEST_JSON_BODY))

@@ -73,7 +73,7 @@ async fn receive(service: &Service, body: Body) -> Result<(NamedTempFile, Digest
     };
     check_size(body.size_hint().lower())?;
     service.ledger.check_intake()??;
-    let mut file = service.ledger.data_dir().new_upload().map_err(no_room)?;
+    let mut file = service.ledger.new_upload().map_err(no_room)?;
     let (mut chunks, mut hasher, mut size) = (body.into_data_stream(), DigestWriter::default(), 0);
     let silent = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the upload stalled");
     while let Some(chunk) = tokio::time::timeout(LONGEST_SILENCE, chunks.next()).await.map_err(silent)? {

@@ -5,12 +5,12 @@ use std::time::Duration;
 use serde_json::json;
 use tidewaiter::host::DataDir;
 use tidewaiter::ledger::activity;
-use tidewaiter::model::{Lane, Spread};
+use tidewaiter::model::{Lane, Moment, Spread};
 use tidewaiter::store::tables::SPREADS;
 use tidewaiter::store::{Reader, Span, Store};
 
 use super::shop::{Shop, id_of, import_flaw, leak, listed};
-use crate::service::harness::{Desk, Service};
+use crate::service::harness::{Desk, Service, drain, wait_until};
 use crate::support::site::{Site, column};
 
 #[test]
@@ -64,11 +64,37 @@ fn whatever_files_come_to_hold_the_index_agrees_with_the_reports() {
     }
 }
 
+#[test]
+fn a_scan_leaves_its_findings_for_the_console_to_index() {
+    let site = Site::new();
+    let names: Vec<_> = (0..40).map(|number| format!("{number}.env")).collect();
+    names.iter().for_each(|name| drop(site.write(name, leak(1))));
+    site.scan(&names.iter().map(String::as_str).collect::<Vec<_>>()).exits(1);
+    assert_eq!(Store::open(&DataDir::at(site.data_dir())).unwrap().read().unwrap().count(SPREADS).unwrap(), 0);
+    site.run(&["cache", "verify"]).exits(0);
+    assert_eq!(listed(&Service::console(&site), "findings")[0]["artifacts"], 40);
+    site.run(&["cache", "verify"]).exits(0);
+}
+
+#[test]
+fn a_waiver_runs_out_in_a_console_that_has_no_worker() {
+    let site = Site::new();
+    site.write("keys.env", leak(1));
+    let id = column(&site.scan(&["keys.env"]).report()["findings"], "/id").remove(0);
+    let soon = Moment::now() + Duration::from_secs(3);
+    site.run(&["waive", &id, "--reason", "revoked", "--expires", &soon.to_string()]).exits(0);
+    let service = Service::console(&site);
+    let report = format!("/api/v1/artifacts/{}", id_of(&service, "artifacts"));
+    wait_until(|| service.get(&report).json()["verdict"]["state"] == "denied");
+    wait_until(|| listed(&service, "artifacts")[0]["verdict"]["state"] == "denied");
+}
+
 #[tokio::test]
 async fn a_wrong_count_is_found() {
     let site = Site::new();
     site.write("keys.env", leak(1));
-    site.scan(&["keys.env"]).exits(1);
+    site.run(&["submit", "keys.env"]).exits(0);
+    drain(&site);
     let store = Store::open(&DataDir::at(site.data_dir())).unwrap();
     let spread = store.read().unwrap().first(SPREADS, &Span::all()).unwrap().unwrap();
     store.write(move |data| data.put(SPREADS, &spread.id.clone(), &Spread { waived_in: 1, ..spread })).await.unwrap();

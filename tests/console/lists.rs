@@ -3,9 +3,9 @@
 use serde_json::Value;
 use tidewaiter::model::Digest;
 
-use super::safety::page;
+use super::safety::{FORM, page};
 use super::shop::{CVE, Shop, id_of, leak, listed};
-use crate::service::harness::{Service, clean};
+use crate::service::harness::{Service, Shelf, TOKEN, clean};
 use crate::support::fakes::{github_token, token};
 use crate::support::site::{Site, column};
 
@@ -89,4 +89,18 @@ fn a_filtered_search_finds_what_comes_after_many_findings_that_it_leaves_out() {
     site.scan(&["tokens.txt"]).exits(1);
     let found = listed(&Service::console(&site), "findings?q=git&severity=medium");
     assert_eq!(column(&found, "/rule"), ["gitlab-feed-token"]);
+}
+
+#[test]
+fn a_pasted_list_of_targets_is_queued_whole_or_not_at_all() {
+    let (site, shelf) = (Site::new(), Shelf::start());
+    site.configure(&shelf.toml());
+    let (service, [one, two]) = (Service::console(&site), ["v1", "v2"].map(|tag| shelf.put(tag, &[])));
+    let authorization = format!("Bearer {TOKEN}");
+    let submit = |list| service.fetch("POST", "/jobs", &[FORM, ("authorization", &authorization)], list);
+    assert!(submit(format!("target={one}+elsewhere.test/app")).has_status(403).text.contains("elsewhere.test/app"));
+    submit("target=+,".to_owned()).has_status(400);
+    assert_eq!(column(&listed(&service, "jobs"), "/target"), [""; 0]);
+    submit(format!("target=%EF%BB%BF{one},%0D%0A{two}%C2%A0")).has_status(303);
+    assert_eq!(column(&listed(&service, "jobs"), "/target"), [two, one]);
 }

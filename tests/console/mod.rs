@@ -8,4 +8,4 @@ mod exports;
 mod lists;
 mod reading;
 mod safety;
-mod shop;
+pub mod shop;

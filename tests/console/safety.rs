@@ -7,7 +7,7 @@ use crate::support::site::Site;
 
 const PAGES: [&str; 8] = ["/", "/artifacts", "/findings", "/waivers", "/jobs", "/jobs/1", "/experiments", "/cache"];
 const FINDING: &str = "/findings/0123456789abcdef01234567";
-const FORM: (&str, &str) = ("content-type", "application/x-www-form-urlencoded");
+pub const FORM: (&str, &str) = ("content-type", "application/x-www-form-urlencoded");
 
 pub fn page(service: &Service, path: &str) -> Reply {
     service.fetch("GET", path, &[], "")
@@ -135,4 +135,22 @@ fn a_secret_in_a_name_or_a_search_is_neither_shown_nor_spelt_out() {
     }
     let matches = |text: &str| service.get(&format!("/api/v1/artifacts?q={text}")).json()["total"].take();
     assert_eq!([matches(&token[..4]), matches(&token[..12])], [1, 0]);
+}
+
+#[test]
+fn each_stated_limit_holds_at_its_edge() {
+    let site = Site::new();
+    let service = Service::console(&site);
+    let at_and_past = |most: usize, status: &dyn Fn(usize) -> u16| [status(most), status(most + 1)];
+    let reading = |path: String| page(&service, &path).status;
+    assert_eq!(at_and_past(1000, &|it| reading(format!("/findings?per_page={it}"))), [200, 400]);
+    assert_eq!(at_and_past(1_000_000, &|it| reading(format!("/artifacts?page={it}"))), [200, 400]);
+    assert_eq!(at_and_past(1000, &|it| reading(format!("/findings?q={}", "x".repeat(it)))), [200, 400]);
+    assert_eq!(at_and_past(200, &|it| reading(format!("/repositories/{}?tags={it}", "0".repeat(64)))), [404, 400]);
+    let (cookie, address) = (cookie(&service), format!("{FINDING}/waive"));
+    let with_reason = |length| {
+        let form = format!("expires=1d&reason={}", "x".repeat(length));
+        service.fetch("POST", &address, &[FORM, ("cookie", &cookie)], form).status
+    };
+    assert_eq!(at_and_past(2000, &with_reason), [303, 400]);
 }

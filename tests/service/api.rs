@@ -79,6 +79,7 @@ fn a_malformed_request_gets_a_4xx_with_the_cause() {
         (json!({}), "missing field `target`"),
         (json!({"target": 7}), "expected a string"),
         (json!({"target": "Not An Image"}), "not an image reference"),
+        (json!({"target": format!("{image}, {image}")}), "one target, not a list"),
         (json!({"target": image, "lanes": "rescan"}), "unknown field `lanes`"),
         (json!({"target": image, "lane": "fast"}), "the lanes are"),
         (json!({"target": image, "scanners": []}), "no scanner is named"),

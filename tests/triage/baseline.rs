@@ -44,3 +44,19 @@ fn a_baseline_excuses_no_gap_and_a_missing_one_is_an_error() {
     site.write("whole.tgz", whole);
     assert!(site.scan(&["whole.tgz", "--baseline", "./missing.tgz"]).exits(2).stderr.contains("missing.tgz"));
 }
+
+#[test]
+fn a_saved_report_is_a_baseline_and_other_json_is_a_target() {
+    let site = Site::new();
+    site.write("old.tgz", layer(1));
+    site.write("new.tgz", layer(2));
+    let saved = site.scan(&["old.tgz"]).exits(1).stdout;
+    site.write("known.JSON", format!("\u{feff}{}", saved.replace('\n', "\r\n")));
+    site.scan(&["old.tgz", "--baseline", "known.JSON"]).exits(0);
+    site.scan(&["new.tgz", "--baseline", "known.JSON"]).exits(1);
+
+    site.write("cut.json", &saved[..saved.len() / 2]);
+    assert!(site.scan(&["old.tgz", "--baseline", "cut.json"]).exits(2).stderr.contains("cut.json is no report"));
+    site.write("settings.json", json!({"token": github_token(2)}).to_string());
+    site.scan(&["new.tgz", "--baseline", "settings.json"]).exits(0);
+}

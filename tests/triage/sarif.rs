@@ -1,5 +1,8 @@
-use serde_json::Value;
+use std::collections::HashSet;
 
+use serde_json::{Value, json};
+
+use crate::console::shop::import_flaw;
 use crate::support::archives::{tgz, zip};
 use crate::support::fakes::github_token;
 use crate::support::images::write_layout;
@@ -8,7 +11,7 @@ use crate::support::site::{Site, column};
 const URI: &str = "/locations/0/physicalLocation/artifactLocation/uri";
 const LINE: &str = "/locations/0/physicalLocation/region/startLine";
 
-/// The one run, checked for all that GitHub requires of it.
+/// The one run, checked for all that GitHub and GitLab require of it.
 fn sarif(site: &Site, arguments: &[&str], code: i32) -> Value {
     let log = site.run(&[&["scan", "--format", "sarif"], arguments].concat()).exits(code).json();
     assert_eq!((log["version"].as_str(), log["runs"].as_array().unwrap().len()), (Some("2.1.0"), 1));
@@ -22,6 +25,9 @@ fn sarif(site: &Site, arguments: &[&str], code: i32) -> Value {
         assert!(is_text(&run["results"], required), "{required}");
     }
     assert!(column(&run["results"], "/ruleId").iter().all(|id| column(rules, "/id").contains(id)));
+    assert!(column(&run["results"], "/message/text").iter().all(|text| text.chars().count() <= 2048));
+    let fingerprints = column(&run["results"], "/partialFingerprints/primaryLocationLineHash");
+    assert_eq!(HashSet::<&String>::from_iter(&fingerprints).len(), fingerprints.len());
     run.clone()
 }
 
@@ -33,8 +39,8 @@ fn results_point_at_files_of_the_repository() {
     site.write("lone.txt", format!("\n{token}"));
     let run = sarif(&site, &[site.path("app").to_str().unwrap(), "lone.txt"], 1);
     let results = &run["results"];
-    assert_eq!(column(results, URI), ["app/my%20%5Bx%5D%28y%29%20%7B0%7D.txt", "app/z.zip", "lone.txt"]);
-    assert_eq!(column(results, LINE), ["3", "1", "2"]);
+    assert_eq!(column(results, URI), ["app/my%20%5Bx%5D%28y%29%20%7B0%7D.txt", "lone.txt", "app/z.zip"]);
+    assert_eq!(column(results, LINE), ["3", "2", "1"]);
     assert_eq!(column(results, "/level"), ["error"; 3]);
     assert!(column(results, "/message/text")[0].contains(r"my \[x\](y) {{0}}.txt"));
     assert!(!run.to_string().contains(&token));
@@ -63,4 +69,30 @@ fn only_a_finished_clean_scan_has_no_results() {
     assert_eq!(rules("./missing", 2), ["SCAN_INCOMPLETE"]);
     site.configure("security.block_list = ['*whole*']");
     assert_eq!(rules("whole.tgz", 1), ["BLOCK_LIST"]);
+}
+
+#[test]
+fn gitlab_can_tell_secrets_from_vulnerabilities_however_long_the_path() {
+    let site = Site::new();
+    import_flaw(&site, "2.0", "2030-01-01");
+    let metadata = "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n".to_owned();
+    let path = "[a]/".repeat(700) + "keys";
+    site.write("app.tgz", tgz(&[(path.as_str(), github_token(1)), ("demo-1.0.dist-info/METADATA", metadata)]));
+    let rules = sarif(&site, &["app.tgz"], 1)["tool"]["driver"]["rules"].take();
+    assert_eq!(rules[0]["properties"]["tags"], json!(["security", "VULNERABILITY", "cve-2030-0001"]));
+    assert_eq!(rules[1]["properties"]["tags"], json!(["security", "SECRET_EXPOSED", "cwe-798"]));
+}
+
+#[test]
+fn past_five_thousand_results_every_finding_keeps_a_place_and_the_last_result_counts_the_rest() {
+    let site = Site::new();
+    let results = |repeats| {
+        site.write("keys.txt", format!("{}\n", github_token(1)).repeat(repeats) + &github_token(2));
+        sarif(&site, &["keys.txt"], 1)["results"].take()
+    };
+    assert_eq!(column(&results(4999), "/ruleId"), ["github-pat"; 5000]);
+    let results = results(5000);
+    assert_eq!(column(&results, LINE)[..3], ["1", "5001", "2"]);
+    assert_eq!(column(&results, "/ruleId")[4999..], ["RESULTS_LEFT_OUT"]);
+    assert!(column(&results, "/message/text")[4999].starts_with("2 more results"));
 }

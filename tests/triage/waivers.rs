@@ -37,6 +37,17 @@ fn a_waiver_holds_across_versions_and_for_that_secret_alone() {
 }
 
 #[test]
+fn a_waiver_is_found_among_more_waivers_than_there_are_findings() {
+    let site = Site::new();
+    let id = denied_file(&site, "one.txt", &github_token(1));
+    waive(&site, &"0".repeat(24), &[&"f".repeat(24)]);
+    site.scan(&["one.txt"]).exits(1);
+    waive(&site, &id, &[]);
+    site.scan(&["one.txt"]).exits(0);
+    site.run(&["why", "one.txt"]).exits(0);
+}
+
+#[test]
 fn a_waiver_for_some_targets_leaves_the_others_denied() {
     let (site, token) = (Site::new(), github_token(1));
     let id = denied_file(&site, "staging/env.txt", &token);

@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, ensure};
 
 use super::index::{rank, terms};
-use super::tally::Tally;
+use super::tally::tally;
 use crate::ledger::{Dossier, Scope, current_job};
 use crate::model::{BySeverity, Card, Moment, Occurrence, Spread};
 use crate::store::tables::{
-    ARTIFACTS, CARD_FINDINGS, CARD_REVISIONS, CARDS, DESCRIPTIONS, OCCURRENCES, RANKING, SHELVES, SPREADS, TERMS,
+    ARTIFACTS, CARD_FINDINGS, CARD_LINES, CARDS, DESCRIPTIONS, OCCURRENCES, RANKING, SHELVES, SPREADS, TERMS, UNINDEXED,
 };
 use crate::store::{Reader, Span};
 
@@ -16,12 +16,16 @@ pub fn check_card(data: &impl Reader, card: &Card) -> Result<()> {
     let current = current_job(data, artifact)?.filter(|job| job.id == id);
     let verdict = current.as_ref().and_then(|job| job.decision()).map(|decision| &decision.verdict);
     ensure!(verdict == Some(&card.verdict), "the card of job {id} does not show the current verdict");
-    ensure!(data.get(CARD_REVISIONS, &card.revision)? == Some(artifact), "the card of job {id} has lost its revision");
+    let line = data.get(CARD_LINES, &card.revision)?;
+    ensure!(line.is_some_and(|line| line.artifact == artifact), "the card of job {id} has lost its line");
+    if data.contains(UNINDEXED, &artifact)? {
+        return Ok(());
+    }
     let dossier = Dossier::of_job(data, id, Scope::Stored, Moment::now())?.context("a job is missing")?;
-    let tally = Tally::of(&dossier);
+    let tally = tally(&dossier);
     let listed = data.get(CARD_FINDINGS, &artifact)?.unwrap_or_default();
-    ensure!(listed.iter().eq(tally.by_id.keys()), "the card of job {id} lists other findings than the job has");
-    for (finding, tallied) in tally.by_id {
+    ensure!(listed.iter().eq(tally.keys()), "the card of job {id} lists other findings than the job has");
+    for (finding, tallied) in tally {
         ensure!(data.contains(SPREADS, &finding)?, "a finding of job {id} is not among the distinct ones");
         let stored = data.require(OCCURRENCES, &(finding, card.first_job))?;
         // A waiver may have come or gone since the last review.
@@ -47,7 +51,7 @@ pub fn check_spread(data: &impl Reader, spread: &Spread) -> Result<()> {
 
 /// With the checks of each row, this shows that no row is left over or missing.
 pub fn check_sizes(data: &impl Reader) -> Result<()> {
-    let cards = [data.count(CARDS)?, data.count(CARD_REVISIONS)?];
+    let cards = [data.count(CARDS)?, data.count(CARD_LINES)?];
     ensure!(cards == [data.count(ARTIFACTS)?; 2], "there is not one card for each verdict");
     let shelved = data.all(SHELVES, &Span::all())?.iter().map(|(_, count)| count).sum();
     let findings = [data.count(RANKING)?, data.count(DESCRIPTIONS)?, shelved];

@@ -135,7 +135,7 @@ fn by_digest(data: &impl Reader, text: &str) -> Result<Vec<String>> {
     let with_id = data.list(SPREADS, &Span::under(&Prefix(digits.into())), MOST_RANKED)?;
     let mut ids: Vec<_> = with_id.into_iter().map(|spread| spread.id).collect();
     for identity in Digest::from_hex(digits).into_iter().flat_map(|it| [Identity::Sha256(it), Identity::Keyed(it)]) {
-        ids.push(hex::encode(Digest::of_value(&identity).prefix::<{ Finding::ID_BYTES }>()));
+        ids.push(Finding::id_from(Digest::of_value(&identity)));
     }
     match data.first(SUBJECTS, &Span::under(&prefix).backwards())? {
         Some(job) => {

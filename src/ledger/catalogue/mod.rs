@@ -1,6 +1,8 @@
-//! Indexes of the current verdicts, written with them, so that a list never has to assemble a dossier.
+//! Indexes of the current verdicts, so that a list never has to assemble a dossier.
 
+mod backlog;
 mod check;
+mod distinct;
 pub mod findings;
 mod index;
 pub mod jobs;
@@ -12,38 +14,50 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 
 pub use check::{check_card, check_sizes, check_spread};
+pub use distinct::{Distinct, Place};
 
 use super::{Books, Dossier};
-use crate::model::{Card, Change, Description, Digest, Occurrence, Target};
-use crate::store::tables::{CARD_CHANGES, CARD_FINDINGS, CARD_REVISIONS, CARDS, CHANGES, DESCRIPTIONS, OCCURRENCES};
+use crate::model::{Card, Change, Digest, Repository, Target};
+use crate::scanner::secrets::matcher;
+use crate::store::tables::{CARD_CHANGES, CARD_FINDINGS, CARD_LINES, CARDS, CHANGES, Line, UNINDEXED};
 use crate::store::{Reader, Span, Table};
-use tally::{Tally, basis};
+use tally::counts;
 
 const CHANGES_KEPT: usize = 100;
 
-/// The cards that have changed since this revision, in the order of their revisions.
-pub fn cards_since(data: &impl Reader, revision: u64, most: usize) -> Result<Vec<Card>> {
-    let changed = data.list(CARD_REVISIONS, &Span::all().after(&revision), most)?;
-    changed.iter().map(|artifact| data.require(CARDS, artifact)).collect()
+/// Those of the cards that have changed since this revision, in the order of their revisions.
+pub fn lines_since(data: &impl Reader, revision: u64, most: usize) -> Result<Vec<Line>> {
+    data.list(CARD_LINES, &Span::all().after(&revision), most)
 }
 
 /// Those that changed last, the latest first.
 pub fn latest_cards(data: &impl Reader, most: usize) -> Result<Vec<Card>> {
-    let changed = data.list(CARD_REVISIONS, &Span::all().backwards(), most)?;
-    changed.iter().map(|artifact| data.require(CARDS, artifact)).collect()
+    let lines = data.list(CARD_LINES, &Span::all().backwards(), most)?;
+    lines.iter().map(|line| data.require(CARDS, &line.artifact)).collect()
 }
 
 pub fn card(data: &impl Reader, artifact: Digest) -> Result<Option<Card>> {
     data.get(CARDS, &artifact)
 }
 
-/// An artifact's findings, each with its id.
-pub fn findings_of(data: &impl Reader, card: &Card) -> Result<Vec<(String, Description, Occurrence)>> {
-    let read = |id: String| {
-        let occurrence = data.require(OCCURRENCES, &(id.clone(), card.first_job))?;
-        data.require(DESCRIPTIONS, &id).map(|description| (id, description, occurrence))
-    };
-    data.get(CARD_FINDINGS, &card.order.artifact())?.unwrap_or_default().into_iter().map(read).collect()
+/// Equal for the images of one repository and platform.
+pub fn repository_id(Card { order, .. }: &Card) -> Option<Digest> {
+    Repository::of(&order.target).map(|repository| Digest::of_value(&(repository, &order.platform)))
+}
+
+fn line_of(card: &Card) -> Line {
+    Line {
+        revision: card.revision,
+        first_job: card.first_job,
+        artifact: card.order.artifact(),
+        name: matcher().mask(&card.order.target.to_string()).to_lowercase(),
+        registry: card.order.registry.clone(),
+        repository: repository_id(card),
+        digest: card.digest,
+        verdict: card.verdict.clone(),
+        open: card.open,
+        decided_at: card.decided_at,
+    }
 }
 
 /// An artifact's latest changes of verdict, newest first.
@@ -64,7 +78,7 @@ fn slice<K, V: DeserializeOwned>(
 /// A waiver can change what a card counts, and leave its verdict as it is.
 pub(super) fn is_behind(data: &impl Reader, dossier: &Dossier) -> Result<bool> {
     let card = card(data, dossier.job.order.artifact())?;
-    Ok(card.is_some_and(|card| card.job == dossier.job.id && card.basis != basis(dossier)))
+    Ok(card.is_some_and(|card| card.job == dossier.job.id && card.basis != dossier.basis()))
 }
 
 impl Books<'_> {
@@ -79,27 +93,15 @@ impl Books<'_> {
         let Some(decision) = job.decision().filter(|_| !matches!(job.order.target, Target::Stream { .. })) else {
             return Ok(());
         };
-        let (artifact, basis) = (job.order.artifact(), basis(dossier));
+        let (artifact, basis) = (job.order.artifact(), dossier.basis());
         let earlier = card(self.data, artifact)?;
-        let first_job = earlier.as_ref().map_or(job.id, |earlier| earlier.first_job);
-        let (open, waived) = match &earlier {
-            Some(earlier) if earlier.basis == basis => (earlier.open, earlier.waived),
-            _ => {
-                let tally = Tally::of(dossier);
-                self.index_findings(artifact, first_job, &tally)?;
-                // The mirror's findings and packages follow this row.
-                self.data.touch(CARD_FINDINGS, &artifact);
-                (tally.open, tally.waived)
-            }
-        };
-        let revision = latest_cards(self.data, 1)?.first().map_or(0, |latest| latest.revision) + 1;
-        earlier.map_or(Ok(()), |earlier| self.data.remove(CARD_REVISIONS, &earlier.revision))?;
-        self.data.put(CARD_REVISIONS, &revision, &artifact)?;
+        let unchanged = earlier.as_ref().filter(|earlier| earlier.basis == basis);
+        let (open, waived) = unchanged.map_or_else(|| counts(dossier), |earlier| (earlier.open, earlier.waived));
         let card = Card {
             order: job.order.clone(),
-            first_job,
+            first_job: earlier.as_ref().map_or(job.id, |earlier| earlier.first_job),
             job: job.id,
-            revision,
+            revision: self.data.first(CARD_LINES, &Span::all().backwards())?.map_or(0, |latest| latest.revision) + 1,
             digest: decision.subject.digest,
             verdict: decision.verdict.clone(),
             decided_at: decision.at,
@@ -108,6 +110,24 @@ impl Books<'_> {
             packages: dossier.installed.len() as u64,
             basis,
         };
+        if unchanged.is_none() {
+            self.share_report(dossier, earlier.as_ref().map(|earlier| earlier.basis), basis)?;
+            self.note_findings(&card, dossier)?;
+        }
+        earlier.map_or(Ok(()), |earlier| self.data.remove(CARD_LINES, &earlier.revision))?;
+        self.data.put(CARD_LINES, &card.revision, &line_of(&card))?;
         self.data.put(CARDS, &artifact, &card)
+    }
+
+    /// Somebody is waiting for a `scan` command, so it leaves the indexing to whoever lists findings.
+    fn note_findings(&self, card: &Card, dossier: &Dossier) -> Result<()> {
+        let artifact = card.order.artifact();
+        // The mirror's findings and packages follow this row.
+        self.data.touch(CARD_FINDINGS, &artifact);
+        if dossier.job.reserved_by.is_some() && dossier.findings().next().is_some() {
+            self.data.put(UNINDEXED, &artifact, &artifact)
+        } else {
+            self.index_findings(card, dossier, self.now)
+        }
     }
 }

@@ -1,86 +1,45 @@
-//! A dossier's findings, one for each id.
+//! What the catalogue keeps of a dossier's findings.
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::distinct::{Distinct, sameness};
 use crate::ledger::Dossier;
-use crate::model::{AffectedVersion, BySeverity, Detail, Digest, Exploitation, Finding, Location, Occurrence, Part};
+use crate::model::{AffectedVersion, BySeverity, Detail, Finding, Occurrence};
 
 const PLACES_KEPT: usize = 3;
 
-#[derive(Default)]
-pub struct Tally<'a> {
-    pub by_id: BTreeMap<String, Tallied<'a>>,
-    /// As in a report, each version of a package counts.
-    pub open: BySeverity,
-    pub waived: u64,
-}
-
+/// One id's findings, which differ only in their package's version.
 pub struct Tallied<'a> {
     pub scanner: &'a str,
     pub gravest: &'a Finding,
-    pub exploitation: Exploitation,
     pub occurrence: Occurrence,
 }
 
-fn parts(dossier: &Dossier) -> &[Part] {
-    dossier.job.decision().map_or(&[], |decision| &decision.subject.parts)
-}
-
-/// Each scanner's findings, with the index of the part that they are in, if any.
-fn all(dossier: &Dossier) -> impl Iterator<Item = (&str, &Finding, Option<usize>)> {
-    let inputs = parts(dossier).iter().enumerate().map(|(index, part)| (Some(index), Some(&part.input)));
-    let scanned = inputs.chain([(None, None)]).flat_map(move |(part, input)| {
-        dossier.rows_about(input).flat_map(move |row| {
-            row.result.findings.iter().map(move |finding| (row.invocation.key.scanner.as_str(), finding, part))
-        })
-    });
-    scanned.chain(dossier.package_findings().map(|(scanner, finding)| (scanner as &str, finding, None)))
-}
-
-/// Much cheaper than a tally, so that scanning the same bytes again costs the catalogue next to nothing.
-pub fn basis(dossier: &Dossier) -> Digest {
-    let inputs = parts(dossier).iter().map(|part| Some(&part.input)).chain([None]);
-    let results: Vec<_> = inputs.flat_map(|input| dossier.rows_about(input)).map(|row| row.result.run.id).collect();
-    let waived: Vec<_> = all(dossier).filter_map(|(_, it, _)| Some(&dossier.excuses.waiver(it)?.finding)).collect();
-    let assessment = dossier.job.decision().map(|decision| (decision.assessment, &decision.failure));
-    Digest::of_value(&(parts(dossier), results, assessment, waived, !dossier.key_checks.is_empty()))
-}
-
-impl<'a> Tally<'a> {
-    pub fn of(dossier: &'a Dossier) -> Self {
-        let (mut tally, artifact) = (Self::default(), dossier.job.order.artifact());
-        let mut listed: HashMap<String, Vec<_>> = HashMap::new();
-        for installed in dossier.installed.iter().filter(|_| all(dossier).next().is_some()) {
-            listed.entry(installed.package.purl()).or_default().extend(&installed.places);
+/// The open findings and the waived ones, as a report counts them.
+pub fn counts(dossier: &Dossier) -> (BySeverity, u64) {
+    let mut gravest = HashMap::with_capacity(dossier.findings().count());
+    for (_, finding, _) in dossier.findings() {
+        let known = gravest.entry(sameness(finding)).or_insert(finding);
+        if finding.is_graver_than(known) {
+            *known = finding;
         }
-        for (scanner, finding, part) in all(dossier) {
-            // A tool that saw the layers stacked gives the number of the part as the entry.
-            let own = finding.locations.iter().map(|place| (part.unwrap_or(place.entry as usize), place));
-            let package = finding.package.as_ref().filter(|_| finding.locations.is_empty());
-            let of_package = package.and_then(|package| listed.get(&package.purl)).into_iter().flatten();
-            tally.add(dossier, artifact, scanner, finding, own.chain(of_package.map(|(part, place)| (*part, place))));
-        }
-        for Tallied { occurrence, .. } in tally.by_id.values() {
-            match occurrence.versions.len().max(1) {
-                count if occurrence.is_waived => tally.waived += count as u64,
-                count => tally.open.add(occurrence.severity, count as i32),
-            }
-        }
-        tally
     }
+    let (mut open, mut waived) = (BySeverity::default(), 0);
+    for finding in gravest.into_values() {
+        match dossier.excuses.waiver(finding) {
+            Some(_) => waived += 1,
+            None => open.add(finding.severity, 1),
+        }
+    }
+    (open, waived)
+}
 
-    fn add<'b>(
-        &mut self,
-        dossier: &Dossier,
-        artifact: Digest,
-        scanner: &'a str,
-        finding: &'a Finding,
-        places: impl Iterator<Item = (usize, &'b Location)>,
-    ) {
-        let tallied = self.by_id.entry(finding.id()).or_insert_with(|| Tallied {
+pub fn tally(dossier: &Dossier) -> BTreeMap<String, Tallied<'_>> {
+    let (mut by_id, artifact) = (BTreeMap::new(), dossier.job.order.artifact());
+    for Distinct { id, scanner, finding, places, .. } in dossier.distinct_findings() {
+        let Tallied { occurrence, .. } = by_id.entry(id).or_insert_with(|| Tallied {
             scanner,
             gravest: finding,
-            exploitation: dossier.exploitation(finding),
             occurrence: Occurrence {
                 artifact,
                 severity: finding.severity,
@@ -90,22 +49,16 @@ impl<'a> Tally<'a> {
                 first_places: Vec::new(),
             },
         });
-        let occurrence = &mut tallied.occurrence;
-        if finding.is_graver_than(tallied.gravest) {
-            (tallied.scanner, tallied.gravest, occurrence.severity) = (scanner, finding, finding.severity);
-        }
-        if let Some(package) = &finding.package
-            && !occurrence.versions.iter().any(|known| known.purl == package.purl)
-        {
-            let fixed_in = if let Detail::Vulnerability(flaw) = &finding.detail { flaw.fixed_in.clone() } else { None };
-            let (purl, version) = (package.purl.clone(), package.version.clone());
-            occurrence.versions.push(AffectedVersion { purl, version, fixed_in });
-        }
-        for (part, place) in places {
-            occurrence.places += 1;
-            if occurrence.first_places.len() < PLACES_KEPT {
-                occurrence.first_places.push((part, place.clone()));
-            }
-        }
+        occurrence.versions.extend(affected_version(finding));
+        occurrence.places += places.len() as u64;
+        let kept = places.into_iter().take(PLACES_KEPT - occurrence.first_places.len());
+        occurrence.first_places.extend(kept.map(|place| (place.part, place.location.into_owned())));
     }
+    by_id
+}
+
+fn affected_version(finding: &Finding) -> Option<AffectedVersion> {
+    let package = finding.package.as_ref()?;
+    let fixed_in = if let Detail::Vulnerability(flaw) = &finding.detail { flaw.fixed_in.clone() } else { None };
+    Some(AffectedVersion { purl: package.purl.clone(), version: package.version.clone(), fixed_in })
 }

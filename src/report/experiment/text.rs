@@ -67,7 +67,8 @@ impl Display for ReportView {
         )?;
         self.write_queries(formatter)?;
         self.layers.fmt(formatter)?;
-        self.scarcity.fmt(formatter)?;
+        let scarcity = self.scarcity.in_words().map(|(what, count)| row(&[what], &[count]));
+        section(formatter, &["SCARCITY", "COUNT"], scarcity.into_iter())?;
         let key_checks = self.key_checks.iter().map(|it| row(&[&it.outcome], &[it.first, it.current]));
         section(formatter, &["KEY CHECK", "FIRST", "CURRENT"], key_checks)
     }
@@ -107,9 +108,9 @@ impl Display for Layers {
     }
 }
 
-impl Display for Scarcity {
-    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
-        let counts = [
+impl Scarcity {
+    pub fn in_words(&self) -> [(&'static str, u64); 10] {
+        [
             ("Repositories wanted", self.repositories_wanted),
             ("Repositories selected", self.repositories_selected),
             ("Replaced by a spare", self.repositories_replaced),
@@ -120,7 +121,6 @@ impl Display for Scarcity {
             ("Images left out as already seen", self.images_excluded),
             ("Deep probes", self.deep_probes),
             ("Deep probes with too few versions", self.deep_probes_short_of_depth),
-        ];
-        section(formatter, &["SCARCITY", "COUNT"], counts.into_iter().map(|(what, count)| row(&[what], &[count])))
+        ]
     }
 }

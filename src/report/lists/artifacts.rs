@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::model::{BySeverity, Card, Digest, JobId, Moment, Order, Repository, Severity, Verdict};
+use crate::ledger::catalogue::repository_id;
+use crate::model::{BySeverity, Card, Digest, JobId, Moment, Severity, Verdict};
 use crate::report::masked;
 
 #[derive(Serialize)]
@@ -30,6 +31,9 @@ pub struct Counts {
     pub medium: u32,
     pub low: u32,
     pub waived: u64,
+    /// Only a command has a baseline.
+    #[serde(skip)]
+    pub in_baseline: u64,
 }
 
 impl ArtifactView {
@@ -38,7 +42,7 @@ impl ArtifactView {
             id: card.order.artifact().hex(),
             target: masked(&card.order.target.to_string()),
             platform: card.order.platform.as_ref().map(ToString::to_string),
-            repository_id: repository_id(&card.order).map(|id| id.hex()),
+            repository_id: repository_id(&card).map(|id| id.hex()),
             registry: card.order.registry,
             digest: card.digest,
             verdict: card.verdict,
@@ -50,17 +54,13 @@ impl ArtifactView {
     }
 }
 
-pub(super) fn repository_id(order: &Order) -> Option<Digest> {
-    Repository::of(&order.target).map(|repository| Digest::of_value(&(repository, &order.platform)))
-}
-
 impl Counts {
     pub fn new(BySeverity([low, medium, high, critical]): BySeverity, waived: u64) -> Self {
-        Self { critical, high, medium, low, waived }
+        Self { critical, high, medium, low, waived, in_baseline: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.waived == 0 && self.present().next().is_none()
+        self.waived + self.in_baseline == 0 && self.present().next().is_none()
     }
 
     /// The severities that there is any finding of, the gravest first.

@@ -89,7 +89,7 @@ impl OccurrenceView {
         let (card, decision) = card.zip(job.as_ref().and_then(|job| job.decision())).context("a card is missing")?;
         let place = |(part, location): &(usize, Location)| {
             let part = decision.subject.parts.get(*part)?;
-            let path = path_in(&decision.subject, part, &location.path);
+            let path = path_in(&decision.subject.parts, part, &location.path);
             Some(PlaceView { path, line: location.line, layer: part.position })
         };
         Ok(Self {

@@ -2,13 +2,15 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::{Arrival, Milestone, Presence, Selection, StackedLayer, Thread, Timeline, VersionView, Work};
+use crate::ledger::catalogue::Place;
 use crate::ledger::{Dossier, Standing};
-use crate::model::{Code, Digest, Moment, Position, Source, Target};
+use crate::model::{Code, Digest, Moment, Part, Position, Source, Target};
 use crate::policy::attribution::placements;
 use crate::policy::tag_order::{Recency, TagOrder};
+use crate::report::findings::path_in;
 use crate::report::{FindingView, Rejection, Report, masked};
 use crate::scanner::{INVENTORY, VULNS};
 
@@ -17,7 +19,7 @@ pub struct Draft {
     /// By digest, or by tag where none is known.
     versions: BTreeMap<String, Version>,
     /// By id, so a flaw that an upgrade did not fix stays one finding.
-    findings: HashMap<Arc<str>, (Recency, FindingView)>,
+    findings: HashMap<Rc<str>, (Rc<Recency>, FindingView)>,
     errors: Vec<Rejection>,
     /// For each blob of each version: its size, and whether it was read for that version.
     blobs: HashMap<(Option<Digest>, Option<Digest>), (u64, bool)>,
@@ -28,13 +30,25 @@ struct Version {
     /// The scanners that finished, and so vouch for what they did not find.
     finished: BTreeSet<String>,
     layers: Vec<StackedLayer>,
-    held: HashMap<Arc<str>, Holding>,
+    held: HashMap<Rc<str>, Holding>,
 }
 
 struct Holding {
     presence: Presence,
     layer: Option<Position>,
     path: Option<String>,
+}
+
+impl Holding {
+    fn of(parts: &[Part], places: &[Place<'_>]) -> Self {
+        let is_buried = !places.is_empty() && places.iter().all(|place| !place.in_final_image);
+        let lowest = places.iter().min_by_key(|it| (parts[it.part].position.is_none(), it.part, &it.location.path));
+        Self {
+            presence: if is_buried { Presence::Buried } else { Presence::Present },
+            layer: lowest.and_then(|place| parts[place.part].position),
+            path: lowest.map(|place| path_in(parts, &parts[place.part], &place.location.path)),
+        }
+    }
 }
 
 impl Draft {
@@ -46,26 +60,26 @@ impl Draft {
             Target::Layout { image: Some(image), .. } => image.clone(),
             other => other.to_string(),
         });
-        let report = Report::of_standing(&job.order.target.to_string(), standing);
+        let report = Report::brief_of_standing(&job.order.target.to_string(), standing);
         let report = report.map_err(|rejection| self.errors.push(rejection)).ok();
         let digest = report.as_ref().and_then(|report| report.digest);
         let key = digest.map_or_else(|| tag.clone(), |digest| digest.to_string());
         let version = self.versions.entry(key).or_insert_with(|| Version::new(digest, selected));
         version.view.tags.push(tag);
-        let Some(mut report) = report else { return };
+        let Some(report) = report else { return };
         for invocation in report.invocations.iter().filter(|invocation| invocation.input.is_some()) {
             self.blobs.entry((digest, invocation.input)).or_insert((invocation.bytes, false)).1 |=
                 invocation.source == Source::Ran;
         }
-        let findings = std::mem::take(&mut report.findings);
         version.describe(report, dossier);
-        let recency = Recency::of(version.view.created.unwrap_or_default(), &version.view.tags);
-        for finding in findings {
-            let known = self.findings.get_key_value(finding.id.as_str());
-            let id = known.map_or_else(|| finding.id.as_str().into(), |(id, _)| id.clone());
-            version.hold(id.clone(), &finding);
+        let Some(dossier) = dossier else { return };
+        let recency = Rc::new(Recency::of(version.view.created.unwrap_or_default(), &version.view.tags));
+        for distinct in dossier.distinct_findings() {
+            let known = self.findings.get_key_value(distinct.id.as_str());
+            let id = known.map_or_else(|| distinct.id.as_str().into(), |(id, _)| id.clone());
+            version.hold(id.clone(), Holding::of(dossier.parts(), &distinct.places));
             if known.is_none_or(|(_, (latest, _))| recency > *latest) {
-                self.findings.insert(id, (recency.clone(), finding));
+                self.findings.insert(id, (recency.clone(), FindingView::of(dossier, distinct)));
             }
         }
     }
@@ -194,14 +208,10 @@ impl Version {
         (self.view.complete, self.view.gaps) = (complete, report.gaps);
     }
 
-    fn hold(&mut self, id: Arc<str>, FindingView { locations, .. }: &FindingView) {
-        let is_buried = !locations.is_empty() && locations.iter().all(|location| !location.in_final_image);
-        let presence = if is_buried { Presence::Buried } else { Presence::Present };
-        let lowest = locations.iter().find(|location| location.layer.is_some()).or(locations.first());
-        let layer = lowest.and_then(|location| Some(location.layer?.position));
-        // Two versions of one package may have the same flaw.
-        if self.held.get(&id).is_none_or(|known| layer < known.layer) {
-            self.held.insert(id, Holding { presence, layer, path: lowest.map(|location| location.path.clone()) });
+    /// Two versions of one package may have the same flaw.
+    fn hold(&mut self, id: Rc<str>, holding: Holding) {
+        if self.held.get(&id).is_none_or(|known| holding.layer < known.layer) {
+            self.held.insert(id, holding);
         }
     }
 

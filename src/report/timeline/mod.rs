@@ -3,16 +3,13 @@
 mod draft;
 mod text;
 
-use anyhow::Result;
 use serde::Serialize;
 
 pub use draft::Draft;
 
 use super::scan::GapView;
 use super::{FindingView, Rejection};
-use crate::ledger::Standing;
-use crate::model::{Digest, Moment, Position, Repository, SelectionReason, State, Verdict};
-use crate::store::Reader;
+use crate::model::{Digest, Moment, Position, SelectionReason, State, Verdict};
 
 #[derive(Serialize)]
 pub struct Timeline {
@@ -127,15 +124,6 @@ impl Presence {
 }
 
 impl Timeline {
-    /// From stored verdicts alone. The artifacts are tags or digests of the repository, for one platform.
-    pub fn of_stored(data: &impl Reader, repository: &Repository, artifacts: &[Digest], now: Moment) -> Result<Self> {
-        let mut draft = Draft::default();
-        for artifact in artifacts {
-            Standing::of(data, *artifact, now)?.iter().for_each(|standing| draft.add(standing, None));
-        }
-        Ok(draft.finish(&repository.to_string(), 0))
-    }
-
     /// For a repository whose tags could not be listed.
     pub fn of_failure(repository: &str, cause: &str) -> Self {
         Self { errors: vec![Rejection::new(repository, cause)], ..Draft::default().finish(repository, 0) }

@@ -8,12 +8,12 @@ use axum::response::Redirect;
 use serde::Deserialize;
 use tokio::task::block_in_place;
 
-use crate::config::ServiceRole;
 use crate::config::waivers::{checked, parse_expiry, parse_finding};
 use crate::ledger::admission::Submission;
 use crate::ledger::{catalogue, waivers};
 use crate::model::{Code, JobId, Moment, Order, Waiver};
 use crate::report::lists::{DistinctView, Paging};
+use crate::web::api::names_in;
 use crate::web::{Answer, ApiError, Service, Shared, Visit};
 
 /// The rest of the verdicts that a waiver touches are judged again in the background.
@@ -45,18 +45,30 @@ fn given(field: Option<String>) -> Option<String> {
 pub async fn submit(State(service): Shared, wish: Filled<Wish>) -> Answer<Redirect> {
     let Form(Wish { target, lane, platform, scanners }) = wish?;
     let scanners = given(scanners).map(|names| vec![names]);
-    let submission = Submission { target, lane: given(lane), platform: given(platform), scanners };
-    queue(&service, submission.admit(service.ledger.config(), &service.scanners)?).await
+    let mut submission = Submission { lane: given(lane), platform: given(platform), scanners, ..Submission::default() };
+    let mut orders = Vec::new();
+    for name in names_in(&target) {
+        submission.target = name.to_owned();
+        let order = submission.admit(service.ledger.config(), &service.scanners).map_err(ApiError::from);
+        orders.push(order.map_err(|error| ApiError::new(error.status, &format!("`{name}`: {}", error.message)))?);
+    }
+    if orders.is_empty() {
+        return Err(ApiError::bad_request("no target is named"));
+    }
+    queue(&service, &orders).await
 }
 
 pub async fn rescan(State(service): Shared, request: Request) -> Answer<Redirect> {
     let card = catalogue::card(&service.ledger.read()?, Visit::of(&request, &service).digest_in("artifacts")?)?;
     let card = card.ok_or_else(ApiError::no_such_artifact)?;
-    queue(&service, service.ledger.rescan_of(&card.order)).await
+    queue(&service, &[service.ledger.rescan_of(&card.order)]).await
 }
 
-async fn queue(service: &Service, order: Order) -> Answer<Redirect> {
-    Ok(Redirect::to(&format!("/jobs/{}", service.submit_admissible(&[order]).await?[0].job.id)))
+async fn queue(service: &Service, orders: &[Order]) -> Answer<Redirect> {
+    Ok(match service.submit_admissible(orders).await?.as_slice() {
+        [only] => Redirect::to(&format!("/jobs/{}", only.job.id)),
+        _ => Redirect::to("/jobs"),
+    })
 }
 
 pub async fn cancel(State(service): Shared, id: Id<u64>) -> Answer<Redirect> {
@@ -74,7 +86,7 @@ pub async fn waive(
     let waiver = Waiver { finding: id?.0, target: given(target), reason, expires_at, by: operator(&service, &headers) };
     let waiver = waivers::masked(checked(waiver).map_err(ApiError::bad_request)?);
     let id = waiver.finding.clone();
-    let finding = DistinctView::with_id(&service.ledger.read()?, &id)?;
+    let finding = DistinctView::with_id(&block_in_place(|| service.read_findings())?, &id)?;
     if finding.is_some_and(|finding| finding.code == Code::KnownMalicious) {
         return Err(ApiError::bad_request("a package that is known to be malicious cannot be waived"));
     }
@@ -97,19 +109,11 @@ fn operator(service: &Service, headers: &HeaderMap) -> String {
 
 async fn judge_again(service: &Service, id: &String) -> Answer<Redirect> {
     let shown = block_in_place(|| {
-        let data = service.ledger.read()?;
-        DistinctView::with_id(&data, id)?.map(|finding| finding.occurrences(&data, JUDGED_AT_ONCE)).transpose()
+        let data = service.read_findings()?;
+        let finding = DistinctView::with_id(&data, id)?;
+        Answer::Ok(finding.map(|finding| finding.occurrences(&data, JUDGED_AT_ONCE)).transpose()?)
     })?;
     let jobs = shown.iter().flat_map(|page| &page.items).map(|occurrence| occurrence.artifact.job).collect();
     service.ledger.review(jobs, Moment::now()).await?;
-    // A worker's housekeeping would see to it, but there may be none.
-    if !service.ledger.config().roles.has(ServiceRole::Worker) {
-        let (ledger, runtime) = (service.ledger.clone(), tokio::runtime::Handle::current());
-        tokio::task::spawn_blocking(move || {
-            if let Err(error) = runtime.block_on(ledger.review_if_stale(Moment::now())) {
-                tracing::error!("cannot judge the verdicts again: {error:#}");
-            }
-        });
-    }
     Ok(Redirect::to(&shown.map_or("/waivers".to_owned(), |_| format!("/findings/{id}"))))
 }

@@ -73,7 +73,7 @@ fn spreadsheet(report: &Report) -> anyhow::Result<String> {
             [place.path.clone(), place.line.to_string(), layer, place.in_final_image.to_string()]
         });
         let nowhere = finding.locations.is_empty().then(Default::default);
-        places.chain(nowhere).map(move |place| [about.as_slice(), &place].concat())
+        places.chain(nowhere).map(move |place| about.clone().into_iter().chain(place))
     });
     csv(&header, rows)
 }

@@ -75,7 +75,7 @@ pub fn report(service: &Service, visit: &Visit) -> Shown {
     visit.takes(&[])?;
     // A later key check changes the report and leaves the status as it is, so none is kept for over a minute.
     let basis = (json(&status_of(service, visit)?)?, Moment::now().absolute());
-    let report = service.memory.experiment.get(&basis, || report_of(service, visit))?;
+    let report = service.memory.experiment.get(&service.ledger.read()?, &basis, || report_of(service, visit))?;
     show(&ReportPage { visit, outcome: Outcome { report: &report } })
 }
 
@@ -149,21 +149,5 @@ impl Outcome<'_> {
         Chart::new("Yield of each query", "Query", ["New in ranks 1-3", "New in deeper ranks"], bars)
             .noting("An image that several queries chose counts for each")
             .lying_down()
-    }
-
-    fn scarcity(&self) -> [(&'static str, u64); 10] {
-        let scarcity = &self.report.scarcity;
-        [
-            ("Repositories wanted", scarcity.repositories_wanted),
-            ("Repositories selected", scarcity.repositories_selected),
-            ("Repositories replaced", scarcity.repositories_replaced),
-            ("Repositories with no eligible image", scarcity.no_eligible_physical_target),
-            ("Repositories that could not be reached", scarcity.remote_unavailable_after_attempt_limit),
-            ("Searches cut short", scarcity.searches_cut_short),
-            ("Queries without a repository", scarcity.queries_without_repositories),
-            ("Images excluded", scarcity.images_excluded),
-            ("Deep probes", scarcity.deep_probes),
-            ("Deep probes short of the depth", scarcity.deep_probes_short_of_depth),
-        ]
     }
 }

@@ -1,5 +1,7 @@
 //! Reports as one HTML file, which loads nothing and runs nothing.
 
+use std::fmt::Display;
+
 use anyhow::Result;
 use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -7,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::experiments::Outcome;
 use super::sections::Sections;
 use super::words::{Amount, Label, When};
-use super::{STYLE, render};
+use super::{STYLE, tidied};
 use crate::model::{Digest, Moment};
 use crate::report::experiment::ReportView;
 use crate::report::{Rejection, Reports};
@@ -18,8 +20,9 @@ use crate::web::Visit;
 struct File<'a> {
     title: &'a str,
     /// Its policy allows this stylesheet and nothing else.
+    style: String,
     style_hash: String,
-    body: String,
+    body: &'a dyn Display,
     made_at: Moment,
 }
 
@@ -49,9 +52,9 @@ pub fn reports(Reports { reports, errors, .. }: &Reports) -> Result<String> {
     file(&title, &Many { reports: reports.iter().map(|report| Sections::whole(report, &nobody)).collect(), errors })
 }
 
-fn file(title: &str, body: &impl Template) -> Result<String> {
-    let style_hash = BASE64_STANDARD.encode(Digest::of(STYLE.as_bytes()).0);
-    let html = render(&File { title, style_hash, body: body.render()?, made_at: Moment::now() })?;
-    // After rendering, which would change the bytes that were hashed.
-    Ok(html.replacen("<style></style>", &format!("<style>{STYLE}</style>"), 1))
+fn file(title: &str, body: &dyn Display) -> Result<String> {
+    // Tidying the whole file then leaves the bytes that were hashed as they are.
+    let style = tidied(STYLE);
+    let style_hash = BASE64_STANDARD.encode(Digest::of(style.as_bytes()).0);
+    Ok(tidied(&File { title, style, style_hash, body, made_at: Moment::now() }.render()?))
 }

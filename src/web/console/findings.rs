@@ -7,10 +7,12 @@ use askama::Template;
 use super::words::{Amount, Label, When};
 use super::{Shown, show};
 use crate::ledger::catalogue::findings::shelves;
-use crate::ledger::waivers::{audit_trail, in_force};
+use crate::ledger::waivers::in_force;
 use crate::model::{BySeverity, Code, Moment, Severity, Shelf, Waiver, WaiverEvent};
 use crate::report::DetailView;
 use crate::report::lists::{DistinctView, OccurrenceView, Page};
+use crate::store::tables::WAIVER_EVENTS;
+use crate::store::{Reader, Span};
 use crate::web::lists::{self, FindingWithOccurrences};
 use crate::web::{Service, Visit};
 
@@ -53,14 +55,14 @@ pub fn one(service: &Service, visit: &Visit) -> Shown {
 
 pub fn waivers(service: &Service, visit: &Visit) -> Shown {
     visit.takes(&["page", "per_page"])?;
-    let data = service.ledger.read()?;
+    let data = service.read_findings()?;
     let mut all = in_force(&data, Moment::now())?;
     all.sort_by_key(|waiver| waiver.expires_at);
     let Page { items, paging, total, .. } = visit.paging()?.cut_from(all);
     let described =
         items.into_iter().map(|waiver| DistinctView::with_id(&data, &waiver.finding).map(|it| (waiver, it)));
     let waivers = paging.holding(described.collect::<anyhow::Result<_>>()?, total);
-    show(&Waivers { visit, waivers, events: audit_trail(&data)?.into_iter().rev().take(LATEST_EVENTS).collect() })
+    show(&Waivers { visit, waivers, events: data.list(WAIVER_EVENTS, &Span::all().backwards(), LATEST_EVENTS)? })
 }
 
 impl List<'_> {

@@ -16,6 +16,7 @@ mod sections;
 mod sign_in;
 mod words;
 
+use std::fmt::Write;
 use std::sync::Arc;
 
 use askama::Template;
@@ -106,12 +107,14 @@ async fn front_door(State(service): Shared, request: Request, next: Next) -> Res
 }
 
 /// Templates escape markup. This also spells out the characters that could hide text or turn it around.
-fn render(page: &impl Template) -> anyhow::Result<String> {
-    let html = page.render()?;
-    let lines = html.split('\n').filter(|line| !line.trim().is_empty());
-    Ok(lines.map(|line| Plain(line.trim_start_matches(' ')).to_string() + "\n").collect())
+fn tidied(html: &str) -> String {
+    let mut tidy = String::with_capacity(html.len());
+    for line in html.split('\n').map(|line| line.trim_start_matches(' ')).filter(|line| !line.is_empty()) {
+        writeln!(tidy, "{}", Plain(line)).expect("writing to a string cannot fail");
+    }
+    tidy
 }
 
 fn show(page: &impl Template) -> Shown {
-    Ok(Html(render(page)?))
+    Ok(Html(tidied(&page.render().map_err(anyhow::Error::from)?)))
 }

@@ -67,6 +67,7 @@ impl Overview<'_> {
             _ if self.status.lanes.iter().any(|lane| attention::is_late(lane, &self.status)) => {
                 ("poor", "Falling behind")
             }
+            0 if self.status.workers + self.status.fleet.len() == 0 => ("poor", "No worker is running"),
             0 => ("good", "All caught up"),
             _ => ("good", "Keeping up"),
         }

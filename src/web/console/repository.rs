@@ -5,7 +5,7 @@ use askama::Template;
 use super::chart::Chart;
 use super::words::{Amount, Label, When};
 use super::{Shown, show};
-use crate::ledger::{Standing, catalogue, waivers};
+use crate::ledger::{Standing, catalogue};
 use crate::model::{Moment, Repository};
 use crate::report::Haystack;
 use crate::report::lists::Page;
@@ -34,8 +34,8 @@ pub fn page(service: &Service, visit: &Visit) -> Shown {
     let repository = cards.first().and_then(|card| Repository::of(&card.order.target));
     let repository = repository.ok_or_else(|| ApiError::not_found("no image of such a repository has a verdict"))?;
     let open = cards.iter().map(|card| Standing::open_jobs(&data, card.order.artifact()));
-    let basis = (&cards, tags.len(), open.collect::<anyhow::Result<Vec<_>>>()?, waivers::in_force(&data, now)?);
-    let timeline = service.memory.timeline.get(&basis, || {
+    let basis = (&cards, tags.len(), open.collect::<anyhow::Result<Vec<_>>>()?);
+    let timeline = service.memory.timeline.get(&data, &basis, || {
         let mut draft = Draft::default();
         for card in &cards {
             Standing::of(&data, card.order.artifact(), now)?.iter().for_each(|standing| draft.add(standing, None));

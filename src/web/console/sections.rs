@@ -145,11 +145,15 @@ impl<'a> Sections<'a> {
 }
 
 fn count<'a>(findings: impl IntoIterator<Item = &'a FindingView>) -> Counts {
-    let (mut open, mut accepted) = (BySeverity::default(), 0);
+    let (mut open, mut waived, mut in_baseline) = (BySeverity::default(), 0, 0);
     for finding in findings {
-        if finding.is_accepted() { accepted += 1 } else { open.add(finding.severity, 1) }
+        match finding {
+            FindingView { waiver: Some(_), .. } => waived += 1,
+            FindingView { in_baseline: true, .. } => in_baseline += 1,
+            _ => open.add(finding.severity, 1),
+        }
     }
-    Counts::new(open, accepted)
+    Counts { in_baseline, ..Counts::new(open, waived) }
 }
 
 fn layers(report: &Report) -> impl Iterator<Item = Layer<'_>> {

@@ -74,8 +74,7 @@ impl When for Moment {
     }
 
     fn in_utc(&self, pattern: &str) -> String {
-        let time = i64::try_from(self.0).ok().and_then(|time| jiff::Timestamp::from_millisecond(time).ok());
-        time.unwrap_or(jiff::Timestamp::MAX).strftime(pattern).to_string()
+        self.timestamp().strftime(pattern).to_string()
     }
 }
 
