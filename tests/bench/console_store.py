@@ -1,5 +1,6 @@
 """Fills a data directory for the console's benchmark, by really scanning all that is in it."""
 
+import json
 import random
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,8 @@ from service import Site
 ARTIFACTS, DISTINCT_ARCHIVES = 100_000, 2_000
 PACKAGES, FLAWS_PER_PACKAGE = 200, 5
 VERSIONS = 20
-FINDINGS_OF_THE_LARGEST = 100_000
+FINDINGS_OF_THE_LARGEST, PACKAGES_OF_THE_LARGEST = 100_000, 50_000
+WAIVERS = 5_000
 
 
 def _advisories() -> Iterator[Json]:
@@ -58,11 +60,33 @@ def _images(folder: Path, fakes: Fakes) -> list[str]:
     return [f"oci:{layout.root}:v{version}" for version in range(1, VERSIONS + 1)]
 
 
+def _lock_file(count: int) -> str:
+    packages = {f"node_modules/part{number}": {"version": "1.0.0", "license": "MIT"} for number in range(count)}
+    return json.dumps({"lockfileVersion": 3, "packages": packages}, indent=2)
+
+
+def _reports(folder: Path, fakes: Fakes) -> list[Path]:
+    """The largest of each kind, and one of a tenth of its size."""
+    for name, share in (("large", 10), ("largest", 1)):
+        tokens = [fakes.github() for _ in range(FINDINGS_OF_THE_LARGEST // share)]
+        (folder / f"{name}.env").write_bytes(_settings(tokens))
+        lock_file = _lock_file(PACKAGES_OF_THE_LARGEST // share).encode()
+        (folder / f"{name}.tar").write_bytes(b"".join(tar_of({"package-lock.json": lock_file})))
+    return sorted(folder.glob("large*"))
+
+
+def _waivers(folder: Path) -> Path:
+    """For findings that nothing has."""
+    entry = '[[waiver]]\nfinding = "{:024x}"\nreason = "accepted"\nexpires = 2999-01-01\n'
+    (folder / "waivers.toml").write_text("".join(entry.format(number) for number in range(WAIVERS)))
+    return folder / "waivers.toml"
+
+
 def fill(site: Site, folder: Path) -> None:
-    fakes, largest = Fakes("console"), folder / "largest.env"
-    largest.write_bytes(_settings([fakes.github() for _ in range(FINDINGS_OF_THE_LARGEST)]))
+    fakes = Fakes("console")
     site.time("advisories", "import", write_dump(folder / "all.zip", _advisories()))
-    site.backfill([largest, *_images(folder, fakes), *_names(folder, _archives(folder, fakes))])
+    site.time("waive", "--from", _waivers(folder))
+    site.backfill([*_reports(folder, fakes), *_images(folder, fakes), *_names(folder, _archives(folder, fakes))])
     site.time("serve", "--drain")
 
 
