@@ -7,7 +7,7 @@ mod folder;
 mod layout;
 mod login;
 mod manifest;
-mod package;
+pub mod package;
 mod registry;
 mod stream;
 mod target;
