@@ -50,6 +50,8 @@ pub struct Lease {
     pub job: Job,
     /// What earlier leases recorded.
     pub rows: Vec<Invocation>,
+    /// What a package was at its last scan, so that another machine can tell its files without fetching them.
+    pub earlier_subject: Option<Subject>,
 }
 
 /// Rows that land together, with the results that they are the first to cite.

@@ -139,7 +139,7 @@ impl Dispatcher {
         let more_to_exchange = self.exchange(&mut connection).await?;
         if Instant::now() >= self.next_chores {
             self.do_chores(&mut connection).await?;
-            self.next_chores = Instant::now() + BETWEEN_CHORES;
+            self.next_chores = Instant::now() + self.home.ledger.config().worker.fleet_lease().min(BETWEEN_CHORES);
         }
         (self.connection, self.last_contact) = (Some(connection), Instant::now());
         Ok(more_to_submit || more_to_exchange)
@@ -147,8 +147,9 @@ impl Dispatcher {
 
     async fn do_chores(&self, connection: &mut PgConnection) -> Result<()> {
         home::introduce(connection, &self.home.outfit).await?;
-        home::sweep(connection).await?;
-        let history = Duration::from_hours(24 * self.home.ledger.config().retention.history_days);
+        let config = self.home.ledger.config();
+        home::sweep(connection, config.worker.fleet_lease()).await?;
+        let history = Duration::from_hours(24 * config.retention.history_days);
         postgres::fleet::intake::sweep(connection, history).await
     }
 

@@ -1,6 +1,11 @@
 //! Which waiting job is leased next.
 
+use std::time::Duration;
+
 use crate::model::{JobId, Lane};
+
+/// Two readings of the time that differ by less may both be right, since either may have taken a while to arrive.
+pub const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
 /// One lease in this many goes to a less urgent lane, so that none starves.
 const SHARE_OF_THE_OTHERS: u64 = 4;

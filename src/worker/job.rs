@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tracing::Instrument;
 
+use super::clock::LeaseClock;
 use super::{Event, Worker};
 use crate::host;
 use crate::model::{
@@ -24,6 +25,7 @@ pub(super) struct Turn<'a, Q> {
     pub worker: &'a Worker<Q>,
     pub job: &'a Job,
     rows: &'a [Invocation],
+    clock: LeaseClock,
 }
 
 /// Why a job cannot be folded yet.
@@ -61,14 +63,17 @@ fn last_word(error: &ScanError, attempts: u32) -> String {
 }
 
 impl<Q: Queue> Worker<Q> {
-    pub(super) async fn run_job(&self, Lease { job, rows }: Lease) -> Result<()> {
-        let (Order { lane, registry, .. }, name) =
-            (&job.order, || secrets::matcher().mask(&job.order.target.to_string()));
+    pub(super) async fn run_job(&self, Lease { job, rows, earlier_subject }: Lease) -> Result<()> {
+        let Order { target, lane, registry, .. } = &job.order;
+        let name = || secrets::matcher().mask(&target.to_string());
         // At this level, so that a warning names its job even where nothing else is logged.
         let span = tracing::warn_span!("job", id = job.id.0, target = name(), %lane, registry);
         let work = async {
             let started = Instant::now();
-            let ending = Turn { worker: self, job: &job, rows: &rows }.run().await?;
+            if let Some(subject) = &earlier_subject {
+                self.sources.packages.learn_from(subject);
+            }
+            let ending = Turn { worker: self, job: &job, rows: &rows, clock: LeaseClock::start(&job) }.run().await?;
             match &ending {
                 Ending::Deferred { until, reason, .. } => {
                     tracing::warn!(%until, reason, "will try again");
@@ -86,17 +91,21 @@ impl<Q: Queue> Worker<Q> {
         };
         work.instrument(span).await
     }
+
+    fn has_scanner(&self, name: &str) -> bool {
+        let needs_no_equipment = scanner::runs_at_the_fold(name) || name == KEYCHECK;
+        needs_no_equipment
+            || scanner::built_in_names().any(|built_in| built_in == name)
+            || self.lookups.iter().any(|lookup| lookup.name() == name)
+            || self.tools.iter().any(|tool| tool.name == name)
+    }
 }
 
 impl<Q: Queue> Turn<'_, Q> {
     async fn run(&self) -> Result<Ending> {
         let scanners = &self.job.order.scanners;
-        let lookups = self.lookups();
-        let built_ins: Vec<_> =
-            scanner::built_in_names().filter(|name| scanners.iter().any(|asked| asked == name)).collect();
-        let at_hand = lookups.len() + built_ins.len() + self.tools().len();
-        if at_hand < scanners.iter().filter(|name| !scanner::runs_at_the_fold(name) && *name != KEYCHECK).count() {
-            let reason = format!("this worker does not have all of the scanners {}", scanners.join(", "));
+        if let Some(missing) = scanners.iter().find(|name| !self.worker.has_scanner(name)) {
+            let reason = format!("this worker does not have the scanner `{missing}`");
             return Ok(Ending::Failed(Gap::of_whole_input(Code::ScanIncomplete, reason)));
         }
         let opened = match self.open().await {
@@ -106,6 +115,8 @@ impl<Q: Queue> Turn<'_, Q> {
         let (subject, mut seen) = (opened.subject(), HashSet::new());
         let mut blobs: Vec<_> = opened.blobs.iter().filter(|blob| seen.insert(&blob.part.input)).collect();
         blobs.sort_by_key(|blob| Reverse(blob.part.size));
+        let built_ins: Vec<_> =
+            scanner::built_in_names().filter(|name| scanners.iter().any(|asked| asked == name)).collect();
         let reading = async {
             let mut setbacks = self.scan_all(&blobs, &built_ins).await?;
             if scanners.iter().any(|name| name == KEYCHECK) && setbacks.iter().all(Option::is_none) {
@@ -151,9 +162,9 @@ impl<Q: Queue> Turn<'_, Q> {
     }
 
     fn next_try(&self, error: &ScanError, attempt: u32) -> Option<Moment> {
-        let (retries, now) = (self.worker.config.worker.retries(), Moment::now());
+        let (retries, now) = (self.worker.config.worker.retries(), self.clock.now());
         if let ScanError::Postponed { until, .. } = *error {
-            let is_a_commands = self.job.reserved_by.is_some();
+            let (until, is_a_commands) = (self.clock.translate(until), self.job.reserved_by.is_some());
             return (!is_a_commands || retries.may_wait(self.job.submitted_at, until, now)).then_some(until);
         }
         Some(now + retries.wait_after(error, attempt, fastrand::f64())?)
@@ -166,7 +177,7 @@ impl<Q: Queue> Turn<'_, Q> {
 
     /// An earlier attempt was told to wait, and its time has not come.
     pub(super) fn wait_for(&self, key: &ReuseKey) -> Option<Setback> {
-        let row = self.row(key).filter(|row| row.result.is_none() && row.not_before > Moment::now())?;
+        let row = self.row(key).filter(|row| row.result.is_none() && row.not_before > self.clock.now())?;
         Some(Setback::Retry { until: row.not_before, reason: row.last_error.clone().unwrap_or_default() })
     }
 

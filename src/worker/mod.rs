@@ -3,6 +3,7 @@
 //! It knows a [`Queue`], and nothing of what stands behind it.
 
 mod aside;
+mod clock;
 mod content;
 mod job;
 mod keycheck;

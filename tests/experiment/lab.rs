@@ -73,14 +73,23 @@ pub fn open(site: &Site, config: &str) -> Arc<Ledger> {
 impl Lab {
     /// The queries are `q0`, `q1` and so on. Each wants two repositories, and a depth of five.
     pub fn new(results: &[&str]) -> Self {
-        Self::with(results, "", |_| ())
+        Self::at(Site::new(), results)
     }
 
     pub fn with(results: &[&str], config: &str, change: impl FnOnce(&mut Settings)) -> Self {
+        Self::set_up(Site::new(), results, config, change)
+    }
+
+    /// On a data directory that may have other things in it.
+    pub fn at(site: Site, results: &[&str]) -> Self {
+        Self::set_up(site, results, "", |_| ())
+    }
+
+    fn set_up(site: Site, results: &[&str], config: &str, change: impl FnOnce(&mut Settings)) -> Self {
         let queries: Vec<_> = (0..results.len()).map(|number| format!("q{number}")).collect();
         let text =
             format!("name = 'lab'\nregistry = '{HOST}'\nqueries = {queries:?}\nrepositories_per_query = 2\ndepth = 5");
-        let (site, mut settings) = (Site::new(), Settings::parse(&text, &["secrets".to_owned()]).unwrap());
+        let mut settings = Settings::parse(&text, &["secrets".to_owned()]).unwrap();
         change(&mut settings);
         let (ledger, now) = (open(&site, config), Moment::now());
         let id =
@@ -103,6 +112,10 @@ impl Lab {
 
     pub fn pass(&self, seconds: u64) {
         self.clock.set(self.now() + Duration::from_secs(seconds));
+    }
+
+    pub fn set_the_clock_right(&self) {
+        self.clock.set(Moment::now());
     }
 
     fn file(&self) -> Result<Settings, String> {

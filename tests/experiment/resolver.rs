@@ -53,6 +53,18 @@ fn a_cooldown_stops_every_claim_and_costs_no_attempt() {
 }
 
 #[test]
+fn its_waits_end_when_the_clock_is_set_back() {
+    let lab = Lab::new(&["failed limited"]).approved();
+    lab.pass(86_400);
+    let (failed, limited) = (lab.claim(), lab.claim());
+    lab.fail(failed).unwrap();
+    let cooldown = Cooldown { until: lab.now() + Duration::from_secs(100), reason: "no pulls are left".into() };
+    lab.end(limited, Resolving::Cooldown(cooldown)).unwrap();
+    lab.set_the_clock_right();
+    assert_eq!(lab.resolve(|_| 1), ["limited", "failed"]);
+}
+
+#[test]
 fn a_deep_probe_that_keeps_failing_closes_at_the_depth_it_has() {
     let lab = Lab::with(&["a"], "", |settings| settings.design.breadth_candidates = 2).approved();
     lab.answer(lab.claim(), 9).unwrap();

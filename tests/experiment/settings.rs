@@ -65,3 +65,28 @@ fn init_overwrites_nothing_and_what_it_writes_can_be_started() {
         "{status}"
     );
 }
+
+#[test]
+fn each_size_is_taken_up_to_its_limit_and_no_further() {
+    let known = ["secrets".to_owned()];
+    let with_queries = |count: usize| {
+        let queries: Vec<_> = (0..count).map(|number| format!("q{number}")).collect();
+        format!("name = 'a'\nregistry = 'images.test'\nqueries = {queries:?}\npages = 1\nceiling = 100000")
+    };
+    let limits: [(&dyn Fn(usize) -> String, usize); 10] = [
+        (&with_queries, 1000),
+        (&|length| LEAST.replace("'a'", &format!("'{}'", "a".repeat(length))), 64),
+        (&|length| LEAST.replace("web", &"w".repeat(length)), 200),
+        (&|depth| format!("{LEAST}candidates = 200\ndepth = {depth}"), 100),
+        (&|count| format!("{LEAST}candidates = {count}"), 1000),
+        (&|count| format!("{LEAST}ceiling = {count}"), 100_000),
+        (&|count| format!("{LEAST}pages = {count}"), 1250),
+        (&|count| format!("{LEAST}repositories_per_query = {count}"), 591),
+        (&|count| format!("{LEAST}scans_at_once = {count}"), 1000),
+        (&|seconds| format!("{LEAST}backoff_secs = {seconds}"), 3600),
+    ];
+    for (file, most) in limits {
+        assert!(Settings::parse(&file(most), &known).is_ok(), "{}", file(most));
+        assert!(Settings::parse(&file(most + 1), &known).is_err(), "{}", file(most + 1));
+    }
+}

@@ -101,6 +101,7 @@ fn a_row_that_reuses_a_result_which_is_gone_is_refused(rig: &impl Rig) {
     rig.home().submit("twin", FirstSeen);
     let twin = rig.lease(&worker, 1).remove(0).job;
     assert!(rig.run(worker.record(twin.token(), reused(key("layer", "v1"), id))));
+    rig.run(worker.finish(twin.token(), Ending::Released));
     rig.settle();
     assert_eq!(Vec::from_iter(rig.home().rows(twin.id).iter().map(|row| row.source)), [Source::Reused]);
     rig.home().assert_sound();

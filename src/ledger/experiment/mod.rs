@@ -16,6 +16,7 @@ mod scans;
 mod select;
 mod start;
 mod step;
+mod waits;
 
 use anyhow::{Result, ensure};
 
@@ -81,7 +82,6 @@ impl Ledger {
         self.on_experiment(id, now, |trial| trial.hold(fault)).await
     }
 
-    /// A fault or a refusal reaches the caller as an error, but does not undo the commit, which others may share.
     async fn on_experiment<T: Send + 'static>(
         &self,
         id: ExperimentId,
@@ -89,23 +89,32 @@ impl Ledger {
         work: impl FnOnce(&mut Trial<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let change = move |books: &Books<'_>| {
-            let Some(before) = books.data.get(EXPERIMENTS, &id)? else {
-                return Ok(refuse("the experiment has been started again"));
-            };
-            let mut trial = Trial { books, experiment: before.clone() };
-            let outcome = match work(&mut trial) {
-                Err(error) if let Some(fault) = fault_in(&error) => {
-                    trial.hold(fault.clone()).map(|()| Err(fault.into()))?
-                }
-                Err(error) if !error.is::<Refused>() => return Err(error),
-                outcome => outcome,
-            };
-            if trial.experiment != before {
-                books.data.put(EXPERIMENTS, &id, &trial.experiment)?;
-            }
-            Ok(outcome)
+            books.follow_the_clock()?;
+            books.on_experiment(id, work)
         };
         self.change(now, change).await?
+    }
+}
+
+impl Books<'_> {
+    /// The inner error is a fault or a refusal. It does not undo the commit, which others may share.
+    fn on_experiment<T>(&self, id: ExperimentId, work: impl FnOnce(&mut Trial<'_>) -> Result<T>) -> Result<Result<T>> {
+        let Some(before) = self.data.get(EXPERIMENTS, &id)? else {
+            return Ok(refuse("the experiment has been started again"));
+        };
+        let mut trial = Trial { books: self, experiment: before.clone() };
+        let outcome = match work(&mut trial) {
+            Err(error) if let Some(fault) = fault_in(&error) => {
+                trial.hold(fault.clone())?;
+                Err(fault.into())
+            }
+            Err(error) if !error.is::<Refused>() => return Err(error),
+            outcome => outcome,
+        };
+        if trial.experiment != before {
+            self.data.put(EXPERIMENTS, &id, &trial.experiment)?;
+        }
+        Ok(outcome)
     }
 }
 

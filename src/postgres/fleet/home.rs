@@ -20,10 +20,15 @@ const MOST_BYTES: i64 = 32 * MIB as i64;
 const INTRODUCE: &str =
     "INSERT INTO fleet_home (outfit) VALUES ($1) ON CONFLICT (is_the_one) DO UPDATE SET outfit = $1";
 /// Nobody could renew anything while the server was down, so all get one lease's time after its start.
-const EXPIRE: &str = "WITH clock AS (SELECT now() WHERE now() > pg_postmaster_start_time() + $1),
+const EXPIRE: &str = "WITH clock AS (
+        SELECT now() WHERE now() NOT BETWEEN pg_postmaster_start_time() AND pg_postmaster_start_time() + $1),
     gone AS (DELETE FROM fleet_workers WHERE until < (SELECT * FROM clock))
     UPDATE fleet_jobs SET is_expired = true WHERE is_open AND (until < (SELECT * FROM clock)
         OR (worker IS NULL AND NOT EXISTS (SELECT FROM fleet_workers WHERE needs <@ outfit)))";
+/// A deadline this far off was set before the server's clock was set back, and would keep a dead worker's jobs.
+const SHORTEN: &str = "WITH far_off AS (SELECT now() + $1 + interval '30 minutes'),
+    cards AS (UPDATE fleet_workers SET until = now() + $1 WHERE until > (SELECT * FROM far_off))
+    UPDATE fleet_jobs SET until = now() + $1 WHERE until > (SELECT * FROM far_off)";
 const WORKERS: &str = r"SELECT id, name, places, array_to_string(outfit, E'\n') FROM fleet_workers
     ORDER BY name, id LIMIT $1";
 const LEASES: &str = "SELECT job, generation, worker, is_expired,
@@ -131,8 +136,9 @@ pub async fn settle(
     Ok(())
 }
 
-/// Removes the copies of results that the mirror has had time to show.
-pub async fn sweep(connection: &mut PgConnection) -> Result<()> {
-    query(SWEEP).execute(connection).await?;
+/// Removes the copies of results that the mirror has had time to show, and mends deadlines that cannot be right.
+pub async fn sweep(connection: &mut PgConnection, lease_time: Duration) -> Result<()> {
+    query(SWEEP).execute(&mut *connection).await?;
+    query(SHORTEN).bind(lease_time).execute(connection).await?;
     Ok(())
 }

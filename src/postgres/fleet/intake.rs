@@ -5,21 +5,38 @@ use std::time::Duration;
 use anyhow::Result;
 use sqlx::{PgConnection, query, query_as};
 
-use crate::model::JobId;
+use crate::model::{Digest, JobId};
 
 pub const MOST_AT_ONCE: usize = 1000;
 
-const UNANSWERED: &str = "SELECT id, target, platform, lane, scanners FROM intake
+const UNANSWERED: &str =
+    "SELECT id, extract(epoch FROM inserted_at)::text, target, platform, lane, scanners FROM intake
     WHERE answered_at IS NULL ORDER BY answered_at, id LIMIT $1";
 const ANSWER: &str = "UPDATE intake SET answered_at = now(), job = answer.job, refusal = answer.refusal
     FROM unnest($1::bigint[], $2::bigint[], $3::text[]) AS answer (id, job, refusal) WHERE intake.id = answer.id";
 const SWEEP: &str = "DELETE FROM intake WHERE answered_at < now() - $1";
 
-/// Its id, target, platform, lane and scanners.
-pub type Row = (i64, String, Option<String>, Option<String>, Option<String>);
+pub struct Row {
+    pub id: i64,
+    /// A database that is wiped or rolled back gives its ids out again, but not this.
+    pub identity: Digest,
+    pub target: String,
+    pub platform: Option<String>,
+    pub lane: Option<String>,
+    pub scanners: Option<String>,
+}
 
 pub async fn unanswered(connection: &mut PgConnection) -> Result<Vec<Row>> {
-    Ok(query_as(UNANSWERED).bind(MOST_AT_ONCE as i64).fetch_all(connection).await?)
+    let rows = query_as(UNANSWERED).bind(MOST_AT_ONCE as i64).fetch_all(connection).await?;
+    let row = |(id, inserted_at, target, platform, lane, scanners): (i64, String, _, _, _, _)| Row {
+        id,
+        identity: Digest::of_value(&(id, inserted_at)),
+        target,
+        platform,
+        lane,
+        scanners,
+    };
+    Ok(rows.into_iter().map(row).collect())
 }
 
 /// Gives each row its job, or the reason why it has none.

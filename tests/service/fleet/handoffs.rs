@@ -1,7 +1,5 @@
 //! Crashes between the data file and PostgreSQL, and what a worker should never send.
 
-use std::time::Duration;
-
 use tidewaiter::fleet::FleetQueue;
 use tidewaiter::host::{Budget, DataDir};
 use tidewaiter::model::Lane::FirstSeen;
@@ -112,17 +110,6 @@ fn nonsense_from_a_worker_quarantines_its_job_and_no_other() {
     let reasons = jobs.iter().map(|job| rig.home().job(job.id).unwrap().decision().unwrap().verdict.reasons.clone());
     assert_eq!(Vec::from_iter(reasons), [vec![vec![Code::ScanIncomplete]; 7], vec![vec![]]].concat());
     rig.home().assert_sound();
-}
-
-#[test]
-fn a_worker_whose_clock_is_a_year_ahead_puts_no_job_off_for_long() {
-    let rig = FleetRig::new();
-    let (worker, until) = (rig.worker(), rig.home().now() + Duration::from_hours(365 * 24));
-    let job = lease(&rig, &worker, "app");
-    rig.run(worker.finish(job.token(), Ending::Deferred { until, reason: String::new(), while_resolving: true }));
-    rig.settle();
-    let state = rig.home().job(job.id).unwrap().state;
-    assert!(matches!(state, JobState::Deferred { until, .. } if until <= rig.home().now() + Duration::from_hours(1)));
 }
 
 #[test]

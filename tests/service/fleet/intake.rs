@@ -60,3 +60,30 @@ fn rows_wait_for_the_home_box_however_many_they_are() {
     let _home = fleet.serve("console");
     assert_eq!(answers(&fleet), Vec::from_iter((1..=2100).map(|job| job.to_string())));
 }
+
+#[test]
+fn a_row_whose_answer_was_lost_keeps_its_job_but_a_new_row_with_its_id_does_not() {
+    let fleet = Fleet::new("");
+    let (_home, target) = (fleet.serve("console,worker"), [fleet.shelf.put("app", &[leaky(1)])]);
+    let insert = format!("INSERT INTO intake (target) VALUES ('{}')", target[0]);
+    fleet.postgres.query(&insert);
+    assert_eq!((answers(&fleet), fleet.states(&target)), (vec!["1".to_owned()], vec!["denied".to_owned()]));
+    fleet.postgres.query("UPDATE intake SET answered_at = NULL, job = NULL");
+    assert_eq!(answers(&fleet), ["1"]);
+    fleet.postgres.query(&format!("TRUNCATE intake RESTART IDENTITY; {insert}"));
+    assert_eq!(answers(&fleet), ["2"]);
+}
+
+#[test]
+fn each_text_may_have_4096_characters() {
+    let fleet = Fleet::new("");
+    let _home = fleet.serve("console");
+    for column in ["platform", "lane", "scanners"] {
+        let insert =
+            |length| format!("INSERT INTO intake (target, {column}) VALUES (repeat('é', 4096), repeat('é', {length}))");
+        fleet.postgres.query(&insert(4096));
+        fleet.postgres.query(&format!("DO $$ BEGIN {}; EXCEPTION WHEN check_violation THEN END $$", insert(4097)));
+    }
+    let refusals = answers(&fleet);
+    assert!(refusals.len() == 3 && refusals.iter().all(|refusal| refusal.len() < 4096), "{refusals:?}");
+}

@@ -1,5 +1,6 @@
 //! A home box, a real PostgreSQL and workers, each a process with a data directory of its own.
 
+mod clocks;
 mod handoffs;
 mod intake;
 mod joining;

@@ -101,6 +101,7 @@ fn a_worker_asks_a_service_about_packages_that_another_has_found() {
     }
     let mentions_demo = |request: &Request| String::from_utf8_lossy(&request.body).contains("\"demo\"");
     assert_eq!(Vec::from_iter(osv.requests().iter().map(mentions_demo)), [true, true]);
+    assert_eq!(registries.downloads(), 1, "the second worker is told what the archive is");
     fleet.assert_sound(home);
 }
 

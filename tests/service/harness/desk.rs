@@ -74,6 +74,10 @@ impl Desk {
         *self.lead.lock().unwrap() += Duration::from_secs(seconds);
     }
 
+    pub fn set_the_clock_right(&self) {
+        *self.lead.lock().unwrap() = Duration::ZERO;
+    }
+
     pub fn run<T>(&self, work: impl Future<Output = anyhow::Result<T>>) -> T {
         RUNTIME.block_on(work).unwrap()
     }

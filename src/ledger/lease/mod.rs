@@ -1,7 +1,10 @@
 //! Handing jobs out, and taking them back from owners that are gone.
 
+mod clock;
+
 use anyhow::Result;
 
+use super::artifacts::current_job;
 use super::fleet::live_members;
 use super::jobs::held_under;
 use super::{Books, Takes};
@@ -31,6 +34,7 @@ pub fn needs_renewing(until: Moment, now: Moment, config: &Config) -> bool {
 
 impl Books<'_> {
     pub fn lease(&self, takes: Takes, most: usize) -> Result<Leases> {
+        self.follow_the_clock_while_busy()?;
         let (me, mut granted) = (self.presence.id, Vec::new());
         let owner = (takes == Takes::OwnJobs).then_some(me);
         if owner.is_some() {
@@ -100,7 +104,13 @@ impl Books<'_> {
     }
 
     pub fn lease_of(&self, job: Job) -> Result<Lease> {
-        Ok(Lease { rows: self.data.all(INVOCATIONS, &Span::under(&job.id))?, job })
+        let is_for_the_fleet = matches!(job.state, JobState::Running { owner: OwnerId::FLEET, .. });
+        let earlier = match job.order.target {
+            Target::Package(_) if is_for_the_fleet => current_job(self.data, job.order.artifact())?,
+            _ => None,
+        };
+        let earlier_subject = earlier.as_ref().and_then(Job::decision).map(|decision| decision.subject.clone());
+        Ok(Lease { rows: self.data.all(INVOCATIONS, &Span::under(&job.id))?, job, earlier_subject })
     }
 
     pub fn renew(&self, token: LeaseToken) -> Result<()> {

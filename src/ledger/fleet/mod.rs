@@ -2,6 +2,8 @@
 //!
 //! It goes by what is, not by what it last did, so a crash anywhere around it only makes it happen again.
 
+mod intake;
+
 use std::collections::HashSet;
 use std::time::Duration;
 
@@ -80,34 +82,42 @@ impl Books<'_> {
         for (token, record) in records {
             self.take_in_record(token, record)?;
         }
+        self.follow_the_clock_while_busy()?;
         let (mut out, mut running) = (HashSet::new(), HashSet::new());
         for (token, fate) in leases {
             running.extend(matches!(fate, Fate::Running).then_some(token));
             dispatch.decided.extend(self.take_in_fate(token, fate)?);
-            match self.held_by_fleet(token)? {
-                Some(_) => drop(out.insert(token)),
-                None => dispatch.void.push(token),
+            if self.held_by_fleet(token)?.is_some() {
+                out.insert(token);
+            } else {
+                dispatch.void.push(token);
             }
         }
-        let (mut room, jobs) = (Room(members), self.keep_fleet_jobs()?);
-        for job in jobs.into_iter().filter(|job| !running.contains(&job.token())) {
+        let mut room = Room(members);
+        for job in self.keep_fleet_jobs()?.into_iter().filter(|job| !running.contains(&job.token())) {
             room.fill_place_for(&job.order);
             if !out.contains(&job.token()) {
                 dispatch.new.push(self.lease_of(job)?);
             }
         }
         if !room.0.is_empty() {
-            self.queue_what_is_due()?;
-            while dispatch.new.len() < MOST_LEASES_AT_ONCE
-                && let Some(job) = self.next_in_turn(|order| room.has_place_for(order))?
-            {
-                room.fill_place_for(&job.order);
-                dispatch.new.push(self.grant(job, OwnerId::FLEET)?);
-            }
+            dispatch.new.extend(self.fill(room)?);
         }
-        dispatch.wakes_own_worker |=
-            !dispatch.void.is_empty() && (dispatch.void.len() > dispatch.decided.len() || self.is_drained()?);
+        let has_any_come_back = dispatch.void.len() > dispatch.decided.len();
+        dispatch.wakes_own_worker |= has_any_come_back || (!dispatch.void.is_empty() && self.is_drained()?);
         Ok(dispatch)
+    }
+
+    fn fill(&self, mut room: Room) -> Result<Vec<Lease>> {
+        self.queue_what_is_due()?;
+        let mut leases = Vec::new();
+        while leases.len() < MOST_LEASES_AT_ONCE
+            && let Some(job) = self.next_in_turn(|order| room.has_place_for(order))?
+        {
+            room.fill_place_for(&job.order);
+            leases.push(self.grant(job, OwnerId::FLEET)?);
+        }
+        Ok(leases)
     }
 
     /// Gives whether that changes which jobs the fleet may run.
@@ -140,7 +150,7 @@ impl Books<'_> {
         }))
     }
 
-    /// A worker whose clock is far ahead must not put a job off for good.
+    /// No worker may put a job off for good.
     fn latest_retry(&self) -> Moment {
         self.now + self.config.worker.job_timeout().max(LONGEST_RATE_LIMIT)
     }
