@@ -16,6 +16,7 @@ mod providers;
 mod scan;
 mod secrets;
 mod service;
+mod soak;
 mod support;
 mod tools;
 mod triage;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::description::assert_described;
-use super::wait_until;
+use super::{PATIENCE, wait_until};
 use crate::support::site::Site;
 
 pub const TOKEN: &str = "only-for-these-tests";
@@ -46,13 +46,18 @@ impl Service {
     }
 
     pub fn of(command: &mut Command) -> Self {
+        Self::try_of(command).unwrap_or_else(|log| panic!("it did not start: {log}"))
+    }
+
+    /// The error is its log.
+    pub fn try_of(command: &mut Command) -> Result<Self, String> {
         let log = NamedTempFile::new().unwrap();
         let process = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
         let (mut service, mut line) = (Self { port: 0, process, log }, String::new());
         BufReader::new(service.process.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let (_, port) = line.trim().rsplit_once(':').unwrap_or_else(|| panic!("it did not start: {}", service.log()));
+        let (_, port) = line.trim().rsplit_once(':').ok_or_else(|| service.log())?;
         service.port = port.parse().unwrap();
-        service
+        Ok(service)
     }
 
     pub fn url(&self) -> String {
@@ -67,10 +72,20 @@ impl Service {
         std::fs::read_to_string(&self.log).unwrap()
     }
 
+    pub fn is_running(&mut self) -> bool {
+        self.process.try_wait().unwrap().is_none()
+    }
+
+    /// Gives the log.
+    pub fn kill(mut self) -> String {
+        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+        self.log()
+    }
+
     /// Sends SIGTERM, expects a clean exit, and gives the log.
     pub fn stop(mut self) -> String {
         kill(self.pid(), Signal::SIGTERM).unwrap();
-        wait_until(|| self.process.try_wait().unwrap().is_some());
+        wait_until(|| !self.is_running());
         assert!(self.process.wait().unwrap().success(), "{}", self.log());
         self.log()
     }
@@ -84,13 +99,23 @@ impl Service {
 
     /// For the console's pages, which are no part of the API.
     pub fn fetch(&self, method: &str, path: &str, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Reply {
+        self.try_fetch(method, path, headers, body.into()).unwrap()
+    }
+
+    pub fn try_fetch(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: Vec<u8>,
+    ) -> reqwest::Result<Reply> {
         let client = Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
-        let request = client.build().unwrap().request(method.parse().unwrap(), self.url() + path).body(body.into());
+        let request = client.timeout(PATIENCE).build()?.request(method.parse().unwrap(), self.url() + path).body(body);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-            let response = request.send().await.unwrap();
+            let response = request.send().await?;
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            Reply { status, headers, text: response.text().await.unwrap() }
+            Ok(Reply { status, headers, text: response.text().await? })
         })
     }
 
