@@ -33,20 +33,20 @@ def image(bench: Bench) -> Case:
     """The newest image, with an empty cache."""
     newest = bench.corpus.newest()
     ours, *peers = (Entry(scanner.name, [scanner.image(newest)]) for scanner in bench.scanners())
-    return Case(f"{newest.image.tag}, cold", ours, peers, goal=3)
+    return Case(f"{newest.image.tag}, cold", ours, peers, goal=3, slow_peers=[Kingfisher.name])
 
 
 def versions(bench: Bench) -> Case:
     """Every version in turn, one command each, with one cache."""
     history = bench.corpus.versions()
     ours, *peers = (Entry(scanner.name, [scanner.image(each) for each in history]) for scanner in bench.scanners())
-    return Case(f"{history[0].image.tag} to {history[-1].image.tag} in turn", ours, peers, goal=5)
+    title = f"{history[0].image.tag} to {history[-1].image.tag} in turn"
+    return Case(title, ours, peers, goal=5, slow_peers=[Kingfisher.name])
 
 
 def timeline(bench: Bench) -> Case:
-    """Every version by one `history` command. The peers scan them in turn."""
-    ours = Entry(bench.ours.name, [bench.ours.history(bench.corpus.versions())])
-    return Case("every version's findings", ours, versions(bench).peers, goal=5)
+    """Every version by one `history` command. Tidewaiter only: the peers' way is `versions`."""
+    return Case("every version's findings", Entry(bench.ours.name, [bench.ours.history(bench.corpus.versions())]))
 
 
 def repeat(bench: Bench) -> Case:
@@ -94,7 +94,8 @@ def inventory(bench: Bench) -> Case:
             bench.workspace.memory
         )
     ours = Entry(bench.ours.name, [bench.ours.inventory(newest, expected)])
-    return Case(f"{newest.tag}, cold", ours, [Entry(peer.name, [peer.inventory(newest)]) for peer in peers], goal=2)
+    entries = [Entry(peer.name, [peer.inventory(newest)]) for peer in peers]
+    return Case(f"{newest.tag}, cold", ours, entries, goal=2, slow_peers=[Syft.name])
 
 
 def together(bench: Bench) -> Case:

@@ -25,6 +25,8 @@ from fakes import Fakes
 from oci import PATH_VARIABLE, Image, Layer, Layout, Step
 from shell import BenchError, progress, run
 
+RECIPE_FOLDER = Path(__file__).resolve().parent / "recipes"
+RECIPES = sorted(file.stem for file in RECIPE_FOLDER.glob("*.json"))
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 FIRST_BUILD = 1_750_000_000
 WEEK = 7 * 86_400
@@ -60,8 +62,14 @@ class Specimen:
 class Corpus:
     root: Path
 
-    def is_complete(self) -> bool:
-        return (self.root / "truth.json").exists()
+    @staticmethod
+    def prepared(work: Path, recipe: str = RECIPES[0]) -> "Corpus":
+        """The corpus of one of RECIPES, which is built under `work` unless it is there already."""
+        corpus = Corpus(work / "corpora" / recipe)
+        if not (corpus.root / "truth.json").exists():
+            shutil.rmtree(corpus.root, ignore_errors=True)
+            corpus._build(RECIPE_FOLDER / f"{recipe}.json")
+        return corpus
 
     def versions(self) -> list[Specimen]:
         layout = Layout(self.root / "images")
@@ -76,7 +84,7 @@ class Corpus:
     def tree(self) -> Path:
         return self.root / "tree"
 
-    def build(self, recipe_file: Path) -> None:
+    def _build(self, recipe_file: Path) -> None:
         if os.geteuid() != 0:
             raise BenchError("building the corpus needs root, for debootstrap")
         install.debian_programs("debootstrap", "zstd", "npm")
@@ -141,7 +149,7 @@ class _Builder:
             for path, entry in lock.items()
             if path and not entry.get("optional")
         }
-        run("npm", "pack", "--silent", "--ignore-scripts", "--prefer-offline", *sorted(installed), cwd=folder)
+        run("npm", "pack", "--loglevel=error", "--ignore-scripts", "--prefer-offline", *sorted(installed), cwd=folder)
         run(*PIP, "download", "--dest", folder, *self._requirements)
 
     def copy_tree(self, folder: Path) -> None:
@@ -186,4 +194,4 @@ class _Builder:
         app = self._node / "opt/web"
         app.mkdir(parents=True)
         (app / "package.json").write_text('{"name":"web","version":"1.0.0"}')
-        run("npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund", *requirements, cwd=app)
+        run("npm", "install", "--loglevel=error", "--ignore-scripts", "--no-audit", "--no-fund", *requirements, cwd=app)

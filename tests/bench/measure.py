@@ -1,7 +1,7 @@
 """Measures one case: every scanner in turn, round after round."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from command import Command
@@ -32,6 +32,11 @@ class Case:
     """How many times faster than the fastest peer we mean to be."""
     allowance: float | None = None
     """Instead of a goal: how many times the fastest peer's time we may take."""
+    slow_peers: Sequence[str] = ()
+    """Those that are known to take at least twice as long as the fastest."""
+
+    def without_slow_peers(self) -> "Case":
+        return replace(self, peers=[peer for peer in self.peers if peer.scanner not in self.slow_peers])
 
 
 @dataclass

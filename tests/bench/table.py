@@ -10,7 +10,7 @@ from measure import PEER_BUDGET_SECONDS, Result, Score
 ABSENT = "-"
 
 
-def render(results: Mapping[str, Result], versions: Sequence[str], runs: int) -> str:
+def render(results: Mapping[str, Result], corpus: str, versions: Sequence[str], runs: int) -> str:
     scores = [score for result in results.values() for score in (result.ours, *result.peers)]
     scanners = list(dict.fromkeys(score.scanner for score in scores))
     rows = [
@@ -19,7 +19,7 @@ def render(results: Mapping[str, Result], versions: Sequence[str], runs: int) ->
         *(_row(name, result, scanners, runs) for name, result in results.items()),
     ]
     lines = [
-        f"{_processor()}, {len(os.sched_getaffinity(0))} cores. {', '.join(versions)}.",
+        f"{_processor()}, {len(os.sched_getaffinity(0))} cores. The {corpus} corpus. {', '.join(versions)}.",
         "",
         f"Whole-process wall time with a warm page cache: the median of {_count(runs)}, interleaved.",
     ]
