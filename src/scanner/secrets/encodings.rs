@@ -1,7 +1,7 @@
 //! Finds text that is wrapped in base64 or stored as UTF-16, and unwraps it.
 //!
-//! Both are found by testing eight bytes out of every sixteen, which any stretch long enough to
-//! hold a credential must cover.
+//! Both are found by testing samples of eight bytes, one of which any stretch must cover that is long enough to hold
+//! a credential.
 
 use std::ops::Range;
 
@@ -11,7 +11,8 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use super::source::ByteOrder;
 use crate::model::Wrapping;
 
-const STRIDE: usize = 16;
+const UTF16_STRIDE: usize = 24;
+const BASE64_STRIDE: usize = 16;
 /// No credential is shorter than this.
 const SHORTEST_TEXT: usize = 16;
 /// The widths at which tools wrap base64. A run of another width ends with its line.
@@ -25,8 +26,13 @@ pub struct Unwrapped<'a> {
 }
 
 pub fn unwrap_all(bytes: &[u8], range: Range<usize>, found: &mut dyn FnMut(Unwrapped<'_>)) {
-    each_stretch(bytes, range.clone(), looks_like_utf16, |at| unwrap_utf16(bytes, at, found));
-    each_stretch(bytes, range, |sample| text_phases(sample) != 0, |at| unwrap_base64(bytes, at, found));
+    each_stretch::<UTF16_STRIDE>(bytes, range.clone(), looks_like_utf16, |at| unwrap_utf16(bytes, at, found));
+    each_stretch::<BASE64_STRIDE>(
+        bytes,
+        range,
+        |sample| text_phases(sample) != 0,
+        |at| unwrap_base64(bytes, at, found),
+    );
 }
 
 /// For a file that says it is in UTF-16. It may hold any character, and be as short as it likes.
@@ -47,19 +53,25 @@ pub fn unwrap_marked_utf16(bytes: &[u8], order: ByteOrder, found: &mut dyn FnMut
 }
 
 /// `unwrap` gives the end of the stretch, so that none is read twice.
-fn each_stretch(
+fn each_stretch<const STRIDE: usize>(
     bytes: &[u8],
     range: Range<usize>,
     is_promising: impl Fn(&[u8; 8]) -> bool,
     mut unwrap: impl FnMut(usize) -> usize,
 ) {
     let mut position = range.start;
-    while let Some(sample) = bytes.get(position..range.end).and_then(<[u8]>::first_chunk) {
-        position = if is_promising(sample) { unwrap(position).max(position + 8) } else { position + STRIDE };
+    while let Some(rest) = bytes.get(position..range.end).filter(|rest| rest.len() >= 8) {
+        let strides = rest.as_chunks::<STRIDE>().0;
+        let is_dull = |stride: &[u8]| !stride.first_chunk().is_some_and(&is_promising);
+        position += STRIDE * strides.iter().take_while(|stride| is_dull(*stride)).count();
+        if is_dull(&bytes[position..range.end]) {
+            return;
+        }
+        position = unwrap(position).max(position + 8);
     }
 }
 
-const fn is_text(byte: u8) -> bool {
+fn is_text(byte: u8) -> bool {
     matches!(byte, b' '..=b'~' | b'\t' | b'\n' | b'\r')
 }
 
@@ -104,33 +116,36 @@ const fn sextet(character: u8) -> Option<u8> {
     }
 }
 
-/// For each character, the places in a group of four where it can stand if the group encodes ASCII
-/// text (or zeros, as in UTF-16). The four bits are repeated, so that a shift rotates them.
-const PLACES: [u8; 256] = {
-    let mut places = [0; 256];
-    let mut byte = 0;
-    while byte < 128 {
-        let mut character = 0;
-        while character < 128 && (byte == 0 || is_text(byte)) {
-            if let Some(bits) = sextet(character) {
-                let fits = [bits == byte >> 2, bits & 15 == byte >> 4, bits & 3 == byte >> 6, bits == byte & 63];
-                places[character as usize] |=
-                    (fits[0] as u8 | (fits[1] as u8) << 1 | (fits[2] as u8) << 2 | (fits[3] as u8) << 3) * 17;
-            }
-            character += 1;
-        }
-        byte += 1;
+/// Whether a character can have this place in a group of four that encodes ASCII text (or zeros, as in UTF-16).
+const fn can_encode_text(character: u8, place: usize) -> bool {
+    let Some(bits) = sextet(character) else { return false };
+    // The first three places hold the top six, four and two bits of a byte.
+    match place {
+        0 => matches!(bits, 0 | 2 | 3 | 8..32),
+        1 => matches!(bits & 15, 0 | 2..8),
+        2 => bits & 3 < 2,
+        _ => true,
     }
-    places
+}
+
+/// By a character's distance from the first one, the places that it leaves open for the first, one bit for each.
+static PHASES: [[u8; 256]; 4] = {
+    let (mut phases, mut index) = ([[0; 256]; 4], 0);
+    while index < 256 * 16 {
+        let (character, distance, phase) = (index % 256, index / 256 % 4, index / 1024);
+        phases[distance][character] |= (can_encode_text(character as u8, (phase + distance) % 4) as u8) << phase;
+        index += 1;
+    }
+    phases
 };
 
 /// Bit n is set if these characters can encode text when the first has place n in its group.
 fn text_phases<const LENGTH: usize>(characters: &[u8; LENGTH]) -> u8 {
-    (0..LENGTH).fold(15, |phases, index| phases & PLACES[usize::from(characters[index])] >> (index % 4))
+    (0..LENGTH).fold(u8::MAX, |phases, index| phases & PHASES[index % 4][usize::from(characters[index])])
 }
 
 fn is_base64(character: &&u8) -> bool {
-    PLACES[usize::from(**character)] != 0
+    text_phases(&[**character]) != 0
 }
 
 /// How many bytes a line break and its indentation take, read forwards or backwards.
