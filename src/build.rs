@@ -1,5 +1,5 @@
-//! Prepares what would otherwise be worked out at every start: the built-in scanners' fingerprint, and an index
-//! of the secret rules.
+//! Prepares what would otherwise be worked out at every start: the built-in scanners' fingerprint, an index
+//! of the secret rules, and all rules as JSON.
 
 use std::error::Error;
 use std::fmt::Write;
@@ -13,6 +13,7 @@ use walkdir::WalkDir;
 /// Everything that can change the scanners' answers.
 const INPUTS: [&str; 6] = ["src/model", "src/unpack", "src/sandbox", "src/scanner", "Cargo.toml", "Cargo.lock"];
 const SECRET_RULES: &str = "src/scanner/secrets/rules";
+const MALWARE_RULES: &str = "src/scanner/malware/rules";
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -27,6 +28,12 @@ fn main() -> Result<()> {
     println!("cargo::rustc-env=SCANNER_SOURCES={:016x}", hasher.finish());
 
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("migrations.rs"), list_migrations()?)?;
+
+    for path in files_in(MALWARE_RULES)? {
+        let rules: Table = fs::read_to_string(&path)?.parse()?;
+        let copy = PathBuf::from(env::var("OUT_DIR")?).join(path.strip_prefix(MALWARE_RULES)?);
+        fs::write(copy.with_extension("json"), serde_json::to_string(&rules)?)?;
+    }
 
     let mut index = String::new();
     for path in files_in(SECRET_RULES)? {
@@ -67,7 +74,7 @@ fn index_rules(text: &str) -> Result<String> {
         let (keywords, files) = (list("keywords"), list("files"));
         let is_setting = rule.get("kind").and_then(Value::as_str) == Some("setting");
         let ignore_case = ["ignore_case", "named"].iter().any(|flag| rule.get(flag) == Some(&Value::Boolean(true)));
-        let text = toml::to_string(rule)?;
+        let text = serde_json::to_string(rule)?;
         writeln!(
             index,
             "BuiltIn {{ id: {id:?}, keywords: &{keywords:?}, ignore_case: {ignore_case}, files: &{files:?}, \

@@ -116,3 +116,36 @@ fn names_and_messages_that_only_mention_credentials_are_not_masked() {
         assert_eq!(tidewaiter::scanner::secrets::matcher().mask(text), text);
     }
 }
+
+#[test]
+fn documentation_lowers_what_only_a_name_speaks_for_and_a_plain_comment_does_not() {
+    let long_comment = format!("// {} postgres://app:key_7890@db.corp.test", "word ".repeat(40));
+    for (path, template, expected) in [
+        ("a.py", "def f():\n    \"\"\"\n    token = '«alnum:32»'\n", "generic-secret low"),
+        ("a.ts", "/**\n * token: '«alnum:32»'", "generic-secret low"),
+        ("a.ts", "// token: '«alnum:32»'", "generic-secret medium"),
+        ("a.ts", &long_comment, "url-password low"),
+    ] {
+        assert_eq!(rules_and_severities(path, template), [expected], "{template}");
+    }
+}
+
+#[test]
+fn code_between_two_tags_and_a_mode_are_no_values() {
+    for code in [r#"'<b class="password">'+(a?b.x1:«alnum:20»)+'</b>'"#, "if (password === 'oauth2') {}"] {
+        assert_eq!(rules_and_severities("a.js", code), [""; 0], "{code}");
+    }
+}
+
+#[test]
+fn a_value_and_a_key_are_found_up_to_their_stated_lengths() {
+    let key = |lines: usize| {
+        ["-----BEGIN PRIVATE KEY-----\n", &"«base64:63»\n".repeat(lines), "-----END PRIVATE KEY-----"].concat()
+    };
+    for (longest, longer) in
+        [("token = '«alnum:4096»'".to_owned(), "token = '«alnum:4097»'".to_owned()), (key(239), key(240))]
+    {
+        assert_eq!(rules_and_severities("a.py", &longest).len(), 1);
+        assert_eq!(rules_and_severities("a.py", &longer), [""; 0]);
+    }
+}

@@ -70,6 +70,12 @@ fn a_bad_rule_is_refused_with_its_file_line_and_cause() {
             "line 6: rule `acme-key`: it does not match",
         ),
         (format!("{SIMPLEST}counter_examples = ['acme_{{{{hex:40}}}}']"), "line 4: rule `acme-key`: it matches this"),
+        (SIMPLEST.replace("acme-key", &"k".repeat(65)), "line 2: an id is 1 to 64"),
+        (SIMPLEST.replace("acme_", &"(a)".repeat(16)), "line 3: rule `acme-key`: the pattern has more than 15"),
+        (
+            SIMPLEST.replace("acme_", &"a".repeat(4096)),
+            "line 2: rule `acme-key`: its pattern or another text is longer",
+        ),
         (String::new(), "line 1: it has no rules"),
         (too_many, "line 3002: there are more than 1000 rules"),
         ("#".repeat(2 << 20), "it is larger than 1 MiB"),

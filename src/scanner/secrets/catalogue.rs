@@ -23,7 +23,7 @@ struct BuiltIn {
     ignore_case: bool,
     files: &'static [&'static str],
     is_setting: bool,
-    /// The whole rule, in TOML.
+    /// The whole rule, in JSON, which is several times quicker to read than TOML.
     text: &'static str,
 }
 
@@ -62,7 +62,7 @@ impl Entry {
     }
 
     pub fn rule(&self) -> &Rule {
-        let parse = |rule: &BuiltIn| toml::from_str(rule.text).ok();
+        let parse = |rule: &BuiltIn| serde_json::from_str(rule.text).ok();
         self.rule.get_or_init(|| self.built_in.and_then(parse).expect("the tests parse the built-in rules"))
     }
 

@@ -18,7 +18,9 @@ static SAMPLE_WORDS: Words = Words::new(
      example examples sample samples demo doc docs man readme changelog snakeoil dummy",
 );
 static PROSE_ENDINGS: Words = Words::new(".md .mdx .markdown .rst .pod .adoc /metadata /pkg-info");
-const COMMENT_STARTS: [&str; 7] = ["//", "/*", "*", "# ", "-- ", ">>>", "..."];
+const COMMENT_STARTS: [&str; 4] = ["//", "/*", "# ", "-- "];
+const DOCUMENTATION_STARTS: [&str; 6] = ["*", "/**", "///", "//!", ">>>", "..."];
+const LONGEST_COMMENT_LINE: usize = 400;
 const SELF_TEST_WORDS: [&str; 5] = ["self test", "self-test", "self_test", "selftest", "SELF_TEST"];
 /// No more than a window looks behind, so that the answer does not depend on where a file is cut.
 const NEARBY: usize = 8 << 10;
@@ -58,6 +60,7 @@ impl<'a> Surroundings<'a> {
             (_, Strength::Words) => Severity::Low,
             (_, Strength::Weak) if rule.files.is_empty() => Severity::Low,
             _ if is_only_a_name && token::is_shown_as_an_example(self.bytes, offset) => Severity::Low,
+            _ if is_only_a_name && self.is_documentation(&self.before(offset)) => Severity::Low,
             _ => Severity::Medium,
         };
         Some(credential.severity.min(ceiling))
@@ -89,25 +92,37 @@ impl<'a> Surroundings<'a> {
         self.is_sample || self.is_illustration_in_code(offset) || strength <= Strength::Weak && is_commented_out()
     }
 
-    /// In a comment, in Python's or Perl's documentation, or among the tests that Rust keeps beside the code.
+    /// In a comment, in documentation, or among the tests that Rust keeps beside the code.
     fn is_illustration_in_code(&self, offset: usize) -> bool {
         let before: &[u8] = &self.before(offset);
         let has = |text: &[u8]| memmem::find(before, text).is_some();
-        let last = |text: &[u8]| memmem::find_iter(before, text).last();
-        let is_comment = || COMMENT_STARTS.iter().any(|start| start_of_line(before).starts_with(start.as_bytes()));
+        self.is_documentation(before)
+            || self.source.syntax == Syntax::Code && line_starts_with(before, &COMMENT_STARTS)
+            || self.source.path().ends_with(".rs") && (has(b"test]") || has(b"(test)]"))
+    }
+
+    /// Unlike a plain comment, it is no place where people leave a setting that they have turned off.
+    fn is_documentation(&self, before: &[u8]) -> bool {
+        let last = |text: &[u8]| memmem::rfind(before, text);
         let opens_a_docstring = |quotes: usize| {
             let code = before[..quotes].strip_suffix(b"r").unwrap_or(&before[..quotes]).trim_ascii_end();
             code.is_empty() || code.ends_with(b":") || start_of_line(code).starts_with(b"#")
         };
         match self.source.path().rsplit('.').next() {
             _ if self.source.syntax != Syntax::Code => false,
-            _ if is_comment() => true,
+            _ if line_starts_with(before, &DOCUMENTATION_STARTS) => true,
             // Far into a long docstring, only its markup shows what it is.
-            Some("py" | "pyi") => last(b"\"\"\"").map_or_else(|| has(b"``"), opens_a_docstring),
+            Some("py" | "pyi") => last(b"\"\"\"").map_or_else(|| last(b"``").is_some(), opens_a_docstring),
             Some("pyc") => memmem::find(&before[before.len().saturating_sub(LINE)..], b"\n    ").is_some(),
             Some("pm" | "pl") => last(b"\n=").is_some_and(|directive| !before[directive..].starts_with(b"\n=cut")),
-            Some("rs") => has(b"test]") || has(b"(test)]"),
             _ => false,
         }
     }
+}
+
+/// A longer line is minified code, whatever it starts with.
+fn line_starts_with(before: &[u8], starts: &[&str]) -> bool {
+    let line = &before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..];
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_start();
+    line.len() <= LONGEST_COMMENT_LINE && starts.iter().any(|start| line.starts_with(start.as_bytes()))
 }

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
 
-use super::matcher::{Matcher, compile};
+use super::matcher::Matcher;
+use super::rule::compile;
 use super::source::Source;
 
 pub const HIDDEN: &str = "********";

@@ -3,9 +3,6 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use regex_automata::meta::{BuildError, Regex};
-use regex_automata::util::syntax;
-
 use super::catalogue::Entry;
 use super::encodings::{self, Unwrapped};
 use super::key_file::KeyFile;
@@ -13,7 +10,7 @@ use super::rule::{Kind, Rule};
 use super::setting::{self, Settings};
 use super::source::Source;
 use super::value::Strength;
-use super::{kubernetes, nearby, overlap, pattern, token};
+use super::{kubernetes, nearby, overlap, pattern, table, token};
 use crate::model::{Digest, Identity, Severity, Wrapping};
 use crate::scanner::keywords::{Keyword, Keywords};
 
@@ -63,11 +60,6 @@ impl Hit<'_> {
     }
 }
 
-pub fn compile(pattern: &str, ignore_case: bool) -> Result<Regex, Box<BuildError>> {
-    let syntax = syntax::Config::new().unicode(false).utf8(false).case_insensitive(ignore_case);
-    Ok(Regex::builder().syntax(syntax).configure(Regex::config().utf8_empty(false)).build(pattern)?)
-}
-
 impl Matcher {
     /// With these rules alone.
     pub fn new(rules: Vec<Rule>) -> Self {
@@ -81,7 +73,7 @@ impl Matcher {
     fn of(entries: Vec<Entry>) -> Self {
         let keywords = entries.iter().enumerate().flat_map(|(index, entry)| entry.keywords(index));
         let of_settings =
-            setting::KEYWORDS.map(|text| Keyword { rule: entries.len(), text: text.into(), ignore_case: true });
+            setting::KEYWORDS.iter().map(|text| Keyword { rule: entries.len(), text: text.into(), ignore_case: true });
         let without_keywords = (0..entries.len()).filter(|index| entries[*index].searches_everywhere()).collect();
         Self { keywords: Keywords::new(keywords.chain(of_settings).collect()), without_keywords, entries }
     }
@@ -148,6 +140,7 @@ impl Matcher {
         for entry in self.without_keywords.iter().map(|index| &self.entries[*index]).filter(|it| it.is_for(source)) {
             match entry.rule().kind {
                 Kind::Kubernetes => hits.extend(kubernetes::find(entry.rule(), bytes)),
+                Kind::Table => hits.extend(table::find(entry.rule(), bytes)),
                 _ => hits.extend(pattern::everywhere(entry, bytes)),
             }
         }

@@ -15,7 +15,7 @@ use toml::Spanned;
 use super::catalogue::{Entry, MOST_GROUPS};
 use super::examples::{Example, SEEDS, home_of_examples};
 use super::matcher::Matcher;
-use super::rule::{Kind, Rule};
+use super::rule::{Kind, Rule, dialect};
 use crate::model::Severity;
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -200,8 +200,7 @@ fn parsers_cause(error: &toml::de::Error) -> String {
 }
 
 fn parsed(pattern: &str, ignore_case: bool) -> Result<Hir, String> {
-    let config = syntax::Config::new().unicode(false).utf8(false).case_insensitive(ignore_case);
-    let syntax = syntax::parse_with(pattern, &config).map_err(|error| {
+    let syntax = syntax::parse_with(pattern, &dialect(ignore_case)).map_err(|error| {
         let (cause, span) = match &error {
             regex_syntax::Error::Parse(error) => (error.kind().to_string(), error.span()),
             regex_syntax::Error::Translate(error) => (error.kind().to_string(), error.span()),

@@ -8,6 +8,7 @@ use super::token::is_placeholder;
 use super::value::{self, Strength};
 use crate::model::Severity;
 
+const SHORTEST_LIKELY: usize = 8;
 const RESERVED_DOMAINS: [&str; 6] = ["example.com", "example.org", "example.net", "example", "invalid", "localhost"];
 
 pub fn credential(rule: &Rule, text: &str, strength: Strength) -> Credential {
@@ -18,6 +19,13 @@ pub fn credential(rule: &Rule, text: &str, strength: Strength) -> Credential {
 
 pub fn judge(rule: &Rule, password: &str) -> Option<Credential> {
     Some(credential(rule, password, Strength::of_password(password)?))
+}
+
+/// Names, ports and paths stand in such places too, and they seldom mix capitals, small letters and digits.
+pub fn judge_likely(rule: &Rule, password: &str) -> Option<Credential> {
+    let classes = [char::is_ascii_uppercase, char::is_ascii_lowercase, char::is_ascii_digit];
+    let is_mixed = classes.iter().all(|is_of_class| password.chars().any(|character| is_of_class(&character)));
+    judge(rule, password).filter(|it| is_mixed && password.len() >= SHORTEST_LIKELY && it.strength > Strength::Words)
 }
 
 /// A key may be broken into lines.

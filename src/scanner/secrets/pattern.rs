@@ -72,7 +72,8 @@ fn has_its_company(rule: &Rule, bytes: &[u8], at: usize) -> bool {
 }
 
 fn judged<'a>(rule: &'a Rule, bytes: &[u8], Match { whole, secret }: Match) -> Option<Hit<'a>> {
-    let span = if rule.kind == Kind::Password { unquoted(bytes, secret) } else { secret };
+    let span =
+        if matches!(rule.kind, Kind::Password | Kind::LikelyPassword) { unquoted(bytes, secret) } else { secret };
     let (raw, text) = (&bytes[span.clone()], String::from_utf8_lossy(&bytes[span.clone()]));
     let credential = match rule.kind {
         Kind::Token => token::judge(rule, raw),
@@ -83,13 +84,14 @@ fn judged<'a>(rule: &'a Rule, bytes: &[u8], Match { whole, secret }: Match) -> O
         Kind::Password if !text.starts_with('$') => password::judge(rule, &text),
         // The rest are not worth masking unless they are credentials.
         Kind::Password => Some(password::judge(rule, &text)?),
+        Kind::LikelyPassword => Some(password::judge_likely(rule, &text)?),
         Kind::UserAndPassword => Some(password::judge_pair(rule, &text)?),
         Kind::PasswordHash => Some(password::judge_hash(rule, &text)?),
         Kind::Own => {
             let strength = if is_machine_made(&text) { Strength::MachineMade } else { Strength::Chosen };
             Some(Credential { value: raw.to_vec(), severity: rule.severity, strength })
         }
-        Kind::Setting | Kind::Kubernetes => return None,
+        Kind::Setting | Kind::Kubernetes | Kind::Table => return None,
     };
     (!span.is_empty()).then_some(Hit { rule, span, within: Vec::new(), credential })
 }

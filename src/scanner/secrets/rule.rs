@@ -1,10 +1,10 @@
 //! Rules as data. `docs/secrets.md` describes the format.
 
 use regex_automata::meta::{BuildError, Regex};
+use regex_automata::util::syntax;
 use serde::{Deserialize, Serialize};
 
 use super::checksum::Checksum;
-use super::matcher::compile;
 use crate::model::Severity;
 
 /// Pieces that the built-in patterns share.
@@ -78,12 +78,16 @@ pub enum Kind {
     /// Generated text that has no form of its own.
     Key,
     Password,
+    /// Only its position says that it is a password, so it must look like one.
+    LikelyPassword,
     UrlPassword,
     UserAndPassword,
     PasswordHash,
     /// It has no pattern, and takes what the reader of settings finds.
     Setting,
     Kubernetes,
+    /// A column of a CSV or TSV file.
+    Table,
     /// A user's rule, all of whose matches are secrets.
     Own,
 }
@@ -98,4 +102,13 @@ impl Rule {
     pub fn without_examples(&self) -> Self {
         Self { examples: Vec::new(), counter_examples: Vec::new(), ..self.clone() }
     }
+}
+
+/// Patterns are over bytes, and their classes are ASCII.
+pub fn dialect(ignore_case: bool) -> syntax::Config {
+    syntax::Config::new().unicode(false).utf8(false).case_insensitive(ignore_case)
+}
+
+pub fn compile(pattern: &str, ignore_case: bool) -> Result<Regex, Box<BuildError>> {
+    Ok(Regex::builder().syntax(dialect(ignore_case)).configure(Regex::config().utf8_empty(false)).build(pattern)?)
 }

@@ -17,6 +17,7 @@ static SETTINGS: Words = Words::new(
 pub struct Source {
     /// In lower case, with a slash in front. Empty if the text is no file.
     path: String,
+    name_start: usize,
     pub syntax: Syntax,
     pub byte_order: Option<ByteOrder>,
 }
@@ -48,9 +49,9 @@ pub struct Glob {
 
 impl Source {
     /// Text that could have come from anywhere is read in the way that finds most.
-    pub const ANYWHERE: Self = Self { path: String::new(), syntax: Syntax::Settings, byte_order: None };
+    pub const ANYWHERE: Self = Self { path: String::new(), name_start: 0, syntax: Syntax::Settings, byte_order: None };
     /// A header field, or what was decoded from base64.
-    pub const NAMELESS: Self = Self { path: String::new(), syntax: Syntax::Unknown, byte_order: None };
+    pub const NAMELESS: Self = Self { path: String::new(), name_start: 0, syntax: Syntax::Unknown, byte_order: None };
 
     pub fn file(path: &str, first_bytes: &[u8]) -> Self {
         let byte_order = match first_bytes {
@@ -59,14 +60,15 @@ impl Source {
             _ => None,
         };
         let path = ["/", path].concat().to_ascii_lowercase();
+        let name_start = path.rfind('/').map_or(0, |slash| slash + 1);
         // The last part that says anything decides, as in `.env.local` and `settings.py.bak`.
-        let name = base_name(&path);
+        let name = &path[name_start..];
         let endings = name.split_once('.').filter(|(stem, _)| *stem != "dockerfile").map_or(name, |(_, rest)| rest);
         let syntax = endings.rsplit('.').find_map(|part| match part {
             _ if CODE.has(part) => Some(Syntax::Code),
             _ => SETTINGS.has(part).then_some(Syntax::Settings),
         });
-        Self { syntax: syntax.unwrap_or(Syntax::Unknown), path, byte_order }
+        Self { syntax: syntax.unwrap_or(Syntax::Unknown), path, name_start, byte_order }
     }
 
     pub fn path(&self) -> &str {
@@ -78,7 +80,7 @@ impl Source {
     }
 
     pub fn is_among(&self, globs: &[Glob]) -> bool {
-        let name = base_name(&self.path);
+        let name = &self.path[self.name_start..];
         !name.is_empty() && globs.iter().any(|glob| glob.matches(&self.path, name))
     }
 }
@@ -97,8 +99,4 @@ impl Glob {
     fn matches(&self, path: &str, name: &str) -> bool {
         path.ends_with(&self.ending) && self.pattern.matches(if self.has_folder { path } else { name })
     }
-}
-
-fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

@@ -3,28 +3,12 @@
 use super::matcher::Credential;
 use super::rule::Rule;
 use super::value::Strength;
+use super::words::Words;
 
-const PLACEHOLDER_WORDS: [&str; 19] = [
-    "example",
-    "sample",
-    "placeholder",
-    "redacted",
-    "changeme",
-    "replace",
-    "xxxxxx",
-    "dummy",
-    "notreal",
-    "deadbeef",
-    "a1b2c3d",
-    "1a2b3c4",
-    "abc123",
-    "yourkey",
-    "yourapi",
-    "yourtoken",
-    "yoursecret",
-    "your-",
-    "your_",
-];
+static PLACEHOLDER_WORDS: Words = Words::new(
+    "example sample placeholder redacted changeme replace xxxxxx dummy notreal deadbeef a1b2c3d 1a2b3c4 abc123 yourkey \
+     yourapi yourtoken yoursecret your- your_",
+);
 /// So much random text just before a prefix shows that the prefix is chance.
 const BLOB: usize = 32;
 const LONGEST_EXAMPLE: usize = 768;
@@ -87,7 +71,7 @@ pub fn is_placeholder(text: &[u8]) -> bool {
     distinct < (text.len() / 3).min(8)
         || longest_run(0) >= (text.len() / 4).max(8)
         || longest_run(1) >= 8
-        || PLACEHOLDER_WORDS.iter().any(|word| lower.contains(word))
+        || PLACEHOLDER_WORDS.has_a_part_of(&lower)
 }
 
 /// Enough to recognise the token, and far too little to guess it.

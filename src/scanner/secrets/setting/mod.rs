@@ -73,7 +73,10 @@ impl<'a, 'text> Settings<'a, 'text> {
         let (text, strength) = match name.role {
             Role::Password | Role::PerhapsPassword if text.len() > LONGEST_PASSWORD => return None,
             Role::Password | Role::PerhapsPassword => (&*text, Strength::of_password(&text)?),
-            Role::Pair => text.split_once(':').and_then(|(_, it)| Some((it, Strength::of_password(it)?)))?,
+            Role::Pair => match text.split_once(':') {
+                Some((_, password)) => (password, Strength::of_password(password)?),
+                None => (written, Strength::of_token(written)?),
+            },
             // What is encoded in a token is its issuer's business.
             Role::Secret if let Some(strength) = Strength::of_secret(&text) => (&*text, strength),
             Role::Token if let Some(strength) = Strength::of_token(&text) => (&*text, strength),

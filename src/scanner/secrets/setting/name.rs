@@ -4,10 +4,15 @@ use super::super::value::is_shouted;
 use super::super::words::{Words, words_of};
 
 /// A name is read only where it holds one of these.
-pub const KEYWORDS: [&str; 12] =
-    ["pass", "pwd", "_pw", "bindpw", "rootpw", "psk", "secret", "pepper", "_salt", "token", "key", "auth"];
+pub static KEYWORDS: Words = Words::new(
+    "pass pwd _pw bindpw rootpw psk secret pepper _salt token key auth creds credential pswd kennwort wachtwoord senha \
+     contrasena",
+);
 
-static PASSWORD_ENDINGS: Words = Words::new("password passwd passphrase pwd psk authtok masterauth");
+static PASSWORD_ENDINGS: Words = Words::new(
+    "password passwd passphrase passcode pwd pswd psk authtok masterauth passwort kennwort wachtwoord motdepasse senha \
+     contrasena",
+);
 static SHORT_PASSWORD_ENDINGS: Words = Words::new("pass pw");
 static SECRET_ENDINGS: Words = Words::new(
     "secret secretkey secretaccesskey pepper appkey encryptionkey encryptkey signingkey masterkey jwtkey authkey \
@@ -17,9 +22,14 @@ static TOKEN_ENDINGS: Words = Words::new(
     "token apikey apikeys appkeys accesskey privatekey accountkey licensekey licencekey subscriptionkey fernetkey \
      validationkey decryptionkey servicekey adminkey writekey rolekey applicationkey developerkey",
 );
-static PAIR_ENDINGS: Words = Words::new("auth authident");
+static PAIR_ENDINGS: Words = Words::new("auth authident creds credential credentials");
 /// These may follow the telling part of a name.
 static QUALIFIERS: Words = Words::new("production prod live staging dev value base plain string str hex");
+/// After the telling part of a name, these say that the value is about the credential. Other words say whose it is.
+static ATTRIBUTES: Words = Words::new(
+    "id ids name names file path dir url uri endpoint hash digest sha checksum fingerprint salt iv nonce arn ref version \
+     type prefix header regex pattern chars characters alphabet charset address addr mint program account pub public",
+);
 /// Whose password it is. With one of these the name is not that of a label or of a form's field.
 static OWNERS: Words = Words::new(
     "db database sql mysql mariadb pg postgres postgresql mongo mongodb redis rabbitmq mq mqtt broker elastic smtp \
@@ -62,6 +72,22 @@ pub struct Name<'a> {
 
 impl<'a> Name<'a> {
     pub fn of(text: &'a str) -> Option<Self> {
+        Self::by_its_end(text).or_else(|| Self::with_the_owner_last(text))
+    }
+
+    /// `PASSWORD_DB` and `API_KEY_WEATHER`.
+    fn with_the_owner_last(text: &'a str) -> Option<Self> {
+        let (start, last) = text.rsplit_once('_').filter(|(_, last)| is_shouted(text) || OWNERS.has(last))?;
+        let name = Self::by_its_end(start).filter(|_| !ATTRIBUTES.has(last))?;
+        let role = match name.role {
+            Role::Password if OWNERS.has(last) => Role::Password,
+            Role::Password | Role::Secret | Role::Token => Role::Token,
+            _ => return None,
+        };
+        Some(Self { text, role, ..name })
+    }
+
+    fn by_its_end(text: &'a str) -> Option<Self> {
         let mut flat: String =
             text.chars().filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase()).collect();
         if let Some(rest) = QUALIFIERS.iter().find_map(|word| flat.strip_suffix(word)) {

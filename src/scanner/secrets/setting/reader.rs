@@ -14,7 +14,12 @@ const LONGEST_VALUE: usize = 4 << 10;
 const MOST_EQUALS_SIGNS: usize = 5;
 const ASSIGNMENTS: [&str; 11] = ["=>", ":=", "?=", "||=", "??=", "<-", "===", "==", "=", "||", "??"];
 const TYPES: [&str; 7] = ["&'static str", "&str", "&[u8]", "string", "str", "bytes", "[]byte"];
-const STRING_PREFIXES: [&str; 8] = ["[]byte(", "String::from(", "b", "r", "u", "n", "l", "@"];
+const STRING_PREFIXES: [&str; 7] = ["[]byte(", "b", "r", "u", "n", "l", "@"];
+/// A function whose name ends in one of these only gives a string another type.
+static WRAPPERS: Words = Words::new(
+    "secretstr secretbytes secretstring securestring some string::from secret::new secretstring::from secret.from \
+     pulumi.secret aws.string stringptr ptr.to qstring qstringliteral buffer.from utf8.getbytes .encode",
+);
 const VALUE_WORDS: [&str; 3] = ["value", "parametervalue", "android:value"];
 /// What may stand before `name value` on a line.
 const DECLARATIONS: [&str; 9] = ["", "#define", "env", "setenv", "set", "setx", "set -x", "set -gx", "set -ux"];
@@ -78,7 +83,7 @@ impl<'a> Reader<'a> {
             b'=' | b':' if !has_gap && self.before_name().ends_with(b"${") => self.default_of_variable(),
             b'=' | b':' | b'?' | b'|' | b'<' => self.assigned(has_gap).or_else(|| self.paired()),
             b',' if is_name_quoted => self.second_argument().or_else(|| self.paired()),
-            b',' => self.second_of_tuple(),
+            b',' => self.second_of_tuple().or_else(|| self.option_and_value()),
             b'{' if !has_gap => self.initialiser(),
             b'(' if !has_gap => self.argument_of_setter(),
             b'>' => self.element().or_else(|| self.paired()),
@@ -99,9 +104,19 @@ impl<'a> Reader<'a> {
             ":" if has_gap => Some(Form::Bare),
             _ => None,
         };
-        let value = self.quoted().or_else(|| self.typed()).or_else(|| self.on_the_next_line());
+        let value =
+            self.quoted().or_else(|| self.wrapped()).or_else(|| self.typed()).or_else(|| self.on_the_next_line());
         // A path is followed by a message or a digest.
         value.or_else(|| self.bare(form?)).filter(|_| sign != ":" || !self.before_name().ends_with(b"/"))
+    }
+
+    /// `SecretStr("value")`.
+    fn wrapped(mut self) -> Option<Value> {
+        self.eat("new ");
+        let function = self.skip(LONGEST_NAME, |byte| is_in_a_name(byte) || byte == b'.' || byte == b':');
+        self.eat_any(&["("])?;
+        let value = self.quoted()?;
+        WRAPPERS.has_the_end_of(&String::from_utf8_lossy(&self.bytes[function]).to_ascii_lowercase()).then_some(value)
     }
 
     fn typed(mut self) -> Option<Value> {
@@ -137,7 +152,8 @@ impl<'a> Reader<'a> {
             self.skip(LONGEST_GAP, |byte| !b"<>\n".contains(&byte));
             return self.element();
         }
-        let is_option = self.bytes[before.len()] == b'-';
+        // As on a command line, and as a keyword in Clojure's maps.
+        let is_option = self.bytes[before.len()] == b'-' || before.ends_with(b"{:") || before.ends_with(b" :");
         let is_declared = || DECLARATIONS.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(start_of_line(before)));
         // Routers say how a password is stored, with 0 for plain text.
         self.eat("0 ");
@@ -174,6 +190,14 @@ impl<'a> Reader<'a> {
         self.eat(",");
         self.blanks();
         self.quoted().filter(|_| self.before_name().ends_with(b"{"))
+    }
+
+    /// `set(handle, OPTION, "value")`.
+    fn option_and_value(mut self) -> Option<Value> {
+        let is_a_constant =
+            self.bytes[self.keyword].is_ascii_uppercase() && self.bytes[self.at - 1].is_ascii_uppercase();
+        self.eat(", ");
+        self.last_argument().filter(|_| is_a_constant && self.before_name().ends_with(b", "))
     }
 
     /// C++'s `name{"value"}`.
@@ -215,18 +239,22 @@ impl<'a> Reader<'a> {
         self.eat_any(&[">"])?;
         self.white_space();
         let is_raw = self.eat("<![CDATA[");
-        let mut span = self.skip(LONGEST_VALUE, |byte| byte != b'\n' && byte != if is_raw { b']' } else { b'<' });
-        span.end = span.start + self.bytes[span.clone()].trim_ascii_end().len();
+        let rest = &self.bytes[self.at..self.bytes.len().min(self.at + LONGEST_VALUE + 1)];
+        let text = rest[..memchr::memchr2(b'\n', if is_raw { b']' } else { b'<' }, rest)?].trim_ascii_end();
+        let span = self.at..self.at + text.len();
+        self.at = span.end;
         self.white_space();
-        self.eat_any(&["</", "]]>"]).filter(|_| !span.is_empty())?;
+        // In `'<b>' + a + '</b>'` the tags enclose the code between two strings.
+        self.eat_any(&["</", "]]>"]).filter(|_| !matches!(text, [] | [b'"' | b'\'', ..]))?;
         Some(Value { span, form: Form::Quoted })
     }
 
     fn quoted(mut self) -> Option<Value> {
         let quote = self.quote().or_else(|| self.eat_any(&STRING_PREFIXES).and_then(|()| self.quote()))?;
         let start = self.at;
-        while self.at - start < LONGEST_VALUE && !self.bytes[self.at..].starts_with(quote) {
+        while self.at - start < LONGEST_VALUE {
             self.at += match self.bytes[self.at..] {
+                [first, ..] if first == quote[0] && self.bytes[self.at..].starts_with(quote) => break,
                 [] | [b'\n' | 0, ..] => return None,
                 [b'\\', _, ..] => 2,
                 _ => 1,

@@ -5,7 +5,7 @@ use super::super::words::{Words, words_of};
 /// What people write where a password would go. A value that is made only of these is none. Longer ones come first.
 static STAND_INS: Words = Words::new(
     "password passwd passphrase pass pwd pw word secret token key api access auth credentials username user name \
-     login your my the some here foo bar baz proxy db hidden masked oauth basic personal abcdef abcd abc xyz xxx x \
+     login your my the some here foo bar baz proxy db hidden masked oauth basic bearer personal abcdef abcd abc xyz xxx x \
      new old other another value string client private",
 );
 /// One of these among its words shows that a value is made up, or is waiting to be replaced.
@@ -14,7 +14,9 @@ static MARKERS: Words = Words::new(
      here not foo foobar foobared filtered removed omitted test testing tests testpass testpassword testuser",
 );
 /// Published as a credential in a standard or a manual that everyone copies from.
-static FAMOUS: Words = Words::new("opensesame keyboardcat 2yotnfzfejr1zcsicmwpaa tgzv3jokf0xg5qx2tlkwia mf9b5f41jqm");
+static FAMOUS: Words = Words::new(
+    "opensesame keyboardcat 2yotnfzfejr1zcsicmwpaa tgzv3jokf0xg5qx2tlkwia mf9b5f41jqm gx1fbat3bv 7fjfp0zbr1ktdrbnfvdmiw",
+);
 static SCHEMES: Words =
     Words::new("arn urn env file vault ref hash unix data kms ssm enc encrypted secure obf crypt keyring classpath");
 static DIGESTS: Words = Words::new("sha1 sha256 sha384 sha512 md5 pbkdf2 scrypt");
@@ -89,5 +91,6 @@ pub fn is_stand_in(text: &str) -> bool {
     while let Some(shorter) = STAND_INS.iter().find_map(|word| rest.strip_prefix(word)) {
         rest = shorter;
     }
-    "1234567890".starts_with(rest) || words_of(text).any(|word| MARKERS.has(word))
+    let is_a_digit = matches!(rest.as_bytes(), [b'0'..=b'9']);
+    is_a_digit || "1234567890".starts_with(rest) || words_of(text).any(|word| MARKERS.has(word))
 }
