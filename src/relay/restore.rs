@@ -22,7 +22,7 @@ pub async fn restore(ledger: &Ledger, database: &Database) -> Result<State> {
         ensure!(!data.has_mirrored_rows()?, "another process has started to use it");
         for piece in pieces {
             for [table, key, value] in Packed(spool.take(piece)?).records() {
-                data.put_restored(str::from_utf8(table)?, key, value)?;
+                data.put_unlisted(str::from_utf8(table)?, key, value)?;
             }
         }
         has_known_format(data).context("the mirror is from another release")?;

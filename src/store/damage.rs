@@ -9,9 +9,9 @@ use redb::{CommitError, CompactionError, DatabaseError, StorageError, TableError
     "the data file is damaged ({0}). `tidewaiter restore FILE --overwrite` brings a backup back; to restore from the \
      mirror, or start anew, move the file away"
 )]
-pub struct Damage(pub(super) String);
+pub struct Damage(String);
 
-fn storage_error_in(error: &anyhow::Error) -> Option<&StorageError> {
+pub(super) fn storage_error_in(error: &anyhow::Error) -> Option<&StorageError> {
     if let Some(DatabaseError::Storage(cause)) = error.downcast_ref() {
         Some(cause)
     } else if let Some(TransactionError::Storage(cause)) = error.downcast_ref() {
@@ -30,6 +30,10 @@ fn storage_error_in(error: &anyhow::Error) -> Option<&StorageError> {
 impl Damage {
     pub(super) fn unreadable_row(table: &str) -> Self {
         Self(format!("a row of the table `{table}` cannot be read"))
+    }
+
+    pub(super) fn missing_row(table: &str) -> Self {
+        Self(format!("a row of the table `{table}` is missing"))
     }
 
     /// Leaves any other error as it is.

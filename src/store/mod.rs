@@ -5,6 +5,8 @@ mod damage;
 mod key;
 pub mod outbox;
 mod packed;
+mod reader;
+mod snapshot;
 mod table;
 pub mod tables;
 mod transaction;
@@ -21,10 +23,13 @@ use redb::{Builder, CompactionError, CompactionMode, ConcurrencyMode, Database, 
 pub use damage::Damage;
 pub use key::{Key, Span};
 pub use packed::Packed;
+pub use reader::Reader;
+pub use snapshot::Snapshot;
 pub use table::{AnyTable, Table};
-pub use transaction::{Reader, Snapshot, Transaction};
+pub use transaction::Transaction;
 pub use untyped::StoredRow;
 pub use viewer::{Checksums, Viewer};
+pub use writer::Unwritten;
 
 use crate::host::DataDir;
 use tables::FORMAT;
@@ -62,9 +67,11 @@ impl DataFile {
         Transaction::new(self.database.read().unwrap().begin_write()?)
     }
 
-    /// After one I/O error, such as a full disk, a handle refuses all work.
-    fn reopen(&self) {
-        if let Ok(database) = Self::open(&self.path) {
+    /// After one I/O error, such as a full disk, a handle refuses all work. Replacing it ends its snapshots.
+    fn recover_from(&self, error: &anyhow::Error) {
+        if damage::storage_error_in(error).is_some()
+            && let Ok(database) = Self::open(&self.path)
+        {
             *self.database.write().unwrap() = database;
         }
     }
@@ -75,10 +82,10 @@ impl Store {
         data_dir.create()?;
         let path = data_dir.database();
         // Opening for writing changes the file. Any other trouble with this look may be a race, so it is left to that.
-        if let Err(error) = Viewer::open(data_dir, Checksums::Trust)
+        if let Err(error) = Viewer::in_place(&path, Checksums::Trust)
             && error.is::<Foreign>()
         {
-            return Err(error);
+            return Err(error.context(format!("cannot open {}", path.display())));
         }
         let database = DataFile::open(&path).map_err(Damage::recognise);
         let database = database.with_context(|| format!("cannot open {}", path.display()))?;
@@ -120,7 +127,7 @@ enum Foreign {
 }
 
 fn check_format(snapshot: &Snapshot) -> Result<()> {
-    ensure!(has_known_format(snapshot)? || snapshot.is_blank()?, Foreign::Program);
+    ensure!(has_known_format(snapshot)? || snapshot.table_names()?.is_empty(), Foreign::Program);
     Ok(())
 }
 

@@ -3,11 +3,12 @@
 //! While the file is mirrored, each commit adds one entry that lists the tables and keys that it touched. The mark is
 //! in the file, so every process obeys it, whether or not it knows the database.
 
+use std::ops::ControlFlow;
+
 use anyhow::{Context, Result};
-use redb::ReadableTable;
 use serde::{Deserialize, Serialize};
 
-use super::{AnyTable, Packed, Reader, Snapshot, Span, Table, Transaction};
+use super::{AnyTable, Key, Packed, Reader, Snapshot, Span, Table, Transaction};
 use crate::model::{Moment, Stamp};
 
 pub const LINK: Table<(), Link> = Table::new("mirror_link");
@@ -53,9 +54,8 @@ fn place_of(key: &[u8]) -> Result<(u64, Moment)> {
 
 /// The places of the first entry and the last one.
 fn ends(data: &impl Reader) -> Result<Option<[(u64, Moment); 2]>> {
-    let Some(entries) = data.open(OUTBOX)? else { return Ok(None) };
-    let Some((first, last)) = entries.first()?.zip(entries.last()?) else { return Ok(None) };
-    Ok(Some([place_of(first.0.value())?, place_of(last.0.value())?]))
+    let ends = data.first_key(OUTBOX, &Span::all())?.zip(data.first_key(OUTBOX, &Span::all().backwards())?);
+    ends.map(|(first, last)| Ok([place_of(&first)?, place_of(&last)?])).transpose()
 }
 
 /// How many commits are waiting, and since when.
@@ -66,15 +66,14 @@ pub fn waiting(data: &impl Reader) -> Result<Option<(u64, Moment)>> {
 impl Snapshot {
     pub fn backlog(&self) -> Result<Backlog> {
         let mut backlog = Backlog { last_entry: 0, touched: Some(Touched::default()) };
-        let Some(entries) = self.open(OUTBOX)? else { return Ok(backlog) };
-        for entry in entries.iter()? {
-            let (key, listed) = entry?;
-            backlog.last_entry = place_of(key.value())?.0;
+        self.each_stored(OUTBOX.name, &Span::all(), |key, listed| {
+            backlog.last_entry = place_of(key)?.0;
             match &mut backlog.touched {
-                Some(touched) if !listed.value().is_empty() => touched.0.extend_from_slice(listed.value()),
+                Some(touched) if !listed.is_empty() => touched.0.extend_from_slice(listed),
                 everything => *everything = None,
             }
-        }
+            Ok(ControlFlow::Continue(()))
+        })?;
         Ok(backlog)
     }
 }
@@ -85,10 +84,10 @@ impl Transaction {
         let [(first, since), (last, _)] = ends(self)?.unwrap_or([(0, now); 2]);
         let position = last + 1 + touched.0.len() as u64;
         if position - first <= MOST_OUTBOX_BYTES {
-            return self.put_bytes(OUTBOX, &(position, now), &touched.0);
+            return self.put_unlisted(OUTBOX.name, &(position, now).bytes(), &touched.0);
         }
         self.remove_all(OUTBOX, &Span::all())?;
-        self.put_bytes(OUTBOX, &(position, since), &[])
+        self.put_unlisted(OUTBOX.name, &(position, since).bytes(), &[])
     }
 
     /// Nothing was listed while the link was off, so turning it on asks for every row.

@@ -3,10 +3,13 @@
 use std::marker::PhantomData;
 
 use anyhow::Result;
+use redb::TableDefinition;
 use serde::de::DeserializeOwned;
 
 use super::Damage;
 use crate::model::codec;
+
+pub(super) type Bytes = &'static [u8];
 
 pub struct Table<K, V> {
     pub name: &'static str,
@@ -27,6 +30,10 @@ macro_rules! tables {
     };
 }
 pub(super) use tables;
+
+pub(super) fn definition(name: &str) -> TableDefinition<'_, Bytes, Bytes> {
+    TableDefinition::new(name)
+}
 
 impl<K, V> Clone for Table<K, V> {
     fn clone(&self) -> Self {

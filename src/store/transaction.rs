@@ -1,129 +1,73 @@
-//! Typed access to the tables, the same in a snapshot and in a transaction.
+//! Typed writing, which also notes for the mirror what it has touched.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
-use std::ops::ControlFlow;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use anyhow::Result;
-use redb::{
-    ReadOnlyTable, ReadTransaction, ReadableTable, ReadableTableMetadata, TableDefinition, TableError, WriteTransaction,
-};
+use redb::{TableHandle, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::outbox::{LINK, Touched, is_mirrored};
-use super::{Damage, Key, Packed, Span, Table};
+use super::table::{Bytes, definition};
+use super::{FORMAT, FORMAT_VERSION, Key, Packed, Reader, Span, Table};
 use crate::model::codec;
 
-pub(super) type Bytes = &'static [u8];
+type Rows<'a> = redb::Table<'a, Bytes, Bytes>;
+type OpenTables<'a> = RefCell<HashMap<String, Rc<RefCell<Rows<'a>>>>>;
 
-pub trait Reader {
-    /// None if nothing was ever written to it.
-    fn open<K, V>(&self, table: Table<K, V>) -> Result<Option<impl ReadableTable<Bytes, Bytes>>>;
-
-    fn get<K: Key, V: DeserializeOwned>(&self, table: Table<K, V>, key: &K) -> Result<Option<V>> {
-        let Some(rows) = self.open(table)? else { return Ok(None) };
-        rows.get(key.bytes().as_slice())?.map(|value| table.decode(value.value())).transpose()
-    }
-
-    /// For a row that another row refers to.
-    fn require<K: Key, V: DeserializeOwned>(&self, table: Table<K, V>, key: &K) -> Result<V> {
-        Ok(self.get(table, key)?.ok_or_else(|| Damage(format!("a row of the table `{}` is missing", table.name)))?)
-    }
-
-    fn contains<K: Key, V>(&self, table: Table<K, V>, key: &K) -> Result<bool> {
-        self.open(table)?.map_or(Ok(false), |rows| Ok(rows.get(key.bytes().as_slice())?.is_some()))
-    }
-
-    /// In a transaction, `visit` must not touch this same table.
-    fn each<K, V: DeserializeOwned>(
-        &self,
-        table: Table<K, V>,
-        span: &Span,
-        mut visit: impl FnMut(V) -> Result<ControlFlow<()>>,
-    ) -> Result<()> {
-        let (Some(rows), Some(bounds)) = (self.open(table)?, span.bounds()) else { return Ok(()) };
-        let mut range = rows.range(bounds)?;
-        let mut rows = std::iter::from_fn(|| if span.is_backwards { range.next_back() } else { range.next() });
-        rows.by_ref().take(span.skipped).try_for_each(|row| row.map(drop))?;
-        for row in rows {
-            if visit(table.decode(row?.1.value())?)?.is_break() {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn list<K, V: DeserializeOwned>(&self, table: Table<K, V>, span: &Span, most: usize) -> Result<Vec<V>> {
-        let mut values = Vec::new();
-        if most > 0 {
-            self.each(table, span, |value| {
-                values.push(value);
-                Ok(if values.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-            })?;
-        }
-        Ok(values)
-    }
-
-    fn all<K, V: DeserializeOwned>(&self, table: Table<K, V>, span: &Span) -> Result<Vec<V>> {
-        self.list(table, span, usize::MAX)
-    }
-
-    fn first<K, V: DeserializeOwned>(&self, table: Table<K, V>, span: &Span) -> Result<Option<V>> {
-        Ok(self.list(table, span, 1)?.pop())
-    }
-
-    fn count<K, V>(&self, table: Table<K, V>) -> Result<u64> {
-        self.open(table)?.map_or(Ok(0), |rows| Ok(rows.len()?))
-    }
-}
-
-/// The data as it was at one moment.
-pub struct Snapshot(pub(super) ReadTransaction);
-
-impl Snapshot {
-    pub(super) fn new(transaction: ReadTransaction) -> Self {
-        Self(transaction)
-    }
-
-    pub(super) fn open_named(&self, name: &str) -> Result<Option<ReadOnlyTable<Bytes, Bytes>>> {
-        match self.0.open_table(TableDefinition::new(name)) {
-            Err(TableError::TableDoesNotExist(_)) => Ok(None),
-            opened => Ok(Some(opened?)),
-        }
-    }
-
-    pub(super) fn is_blank(&self) -> Result<bool> {
-        Ok(self.0.list_tables()?.next().is_none())
-    }
-}
-
-impl Reader for Snapshot {
-    fn open<K, V>(&self, table: Table<K, V>) -> Result<Option<impl ReadableTable<Bytes, Bytes>>> {
-        self.open_named(table.name)
+self_cell::self_cell! {
+    /// Opening and closing a table costs as much as writing a row, so each stays open until the commit.
+    struct Open {
+        owner: WriteTransaction,
+        #[not_covariant]
+        dependent: OpenTables,
     }
 }
 
 pub struct Transaction {
-    pub(super) inner: WriteTransaction,
-    pub(super) has_changes: Cell<bool>,
+    open: Open,
+    has_changes: Cell<bool>,
     /// The keys of each table. None unless the file is mirrored.
     touched: RefCell<Option<BTreeMap<&'static str, Packed<1>>>>,
 }
 
 impl Reader for Transaction {
-    fn open<K, V>(&self, table: Table<K, V>) -> Result<Option<impl ReadableTable<Bytes, Bytes>>> {
-        Ok(Some(self.inner.open_table(TableDefinition::<Bytes, Bytes>::new(table.name))?))
+    type Rows<'a> = Rows<'a>;
+
+    fn with_rows<T: Default>(&self, table: &str, read: impl FnOnce(&Self::Rows<'_>) -> Result<T>) -> Result<T> {
+        self.with_table(table, |rows| read(&*rows.try_borrow()?))
     }
 }
 
 impl Transaction {
     pub(super) fn new(inner: WriteTransaction) -> Result<Self> {
-        let transaction = Self { inner, has_changes: false.into(), touched: None.into() };
+        let open = Open::new(inner, |_| OpenTables::default());
+        let transaction = Self { open, has_changes: false.into(), touched: None.into() };
         if transaction.get(LINK, &())?.is_some_and(|link| link.is_on) {
             transaction.touched.replace(Some(BTreeMap::new()));
         }
         Ok(transaction)
+    }
+
+    pub(super) fn table_names(&self) -> Result<Vec<String>> {
+        Ok(self.open.borrow_owner().list_tables()?.map(|table| table.name().to_owned()).collect())
+    }
+
+    fn with_table<T>(&self, table: &str, work: impl FnOnce(&RefCell<Rows<'_>>) -> Result<T>) -> Result<T> {
+        self.open.with_dependent(|transaction, open| {
+            if !open.borrow().contains_key(table) {
+                let rows = RefCell::new(transaction.open_table(definition(table))?);
+                open.borrow_mut().insert(table.to_owned(), rows.into());
+            }
+            let rows = open.borrow()[table].clone();
+            work(&rows)
+        })
+    }
+
+    fn with_rows_mut<T>(&self, table: &str, write: impl FnOnce(&mut Rows<'_>) -> Result<T>) -> Result<T> {
+        self.with_table(table, |rows| write(&mut *rows.try_borrow_mut()?))
     }
 
     fn note_change(&self, table: &'static str, key: &[u8]) {
@@ -143,19 +87,20 @@ impl Transaction {
     }
 
     pub fn put<K: Key, V: Serialize>(&self, table: Table<K, V>, key: &K, value: &V) -> Result<()> {
-        self.put_bytes(table, key, &codec::encode(value))
-    }
-
-    pub(super) fn put_bytes<K: Key, V>(&self, table: Table<K, V>, key: &K, value: &[u8]) -> Result<()> {
         let key = key.bytes();
         self.note_change(table.name, &key);
-        self.inner.open_table(TableDefinition::<Bytes, Bytes>::new(table.name))?.insert(key.as_slice(), value)?;
-        Ok(())
+        self.put_unlisted(table.name, &key, &codec::encode(value))
+    }
+
+    /// The mirror does not hear of it.
+    pub fn put_unlisted(&self, table: &str, key: &[u8], value: &[u8]) -> Result<()> {
+        self.has_changes.set(true);
+        self.with_rows_mut(table, |rows| Ok(rows.insert(key, value).map(drop)?))
     }
 
     pub fn remove<K: Key, V>(&self, table: Table<K, V>, key: &K) -> Result<()> {
         let key = key.bytes();
-        if self.inner.open_table(TableDefinition::<Bytes, Bytes>::new(table.name))?.remove(key.as_slice())?.is_some() {
+        if self.with_rows_mut(table.name, |rows| Ok(rows.remove(key.as_slice())?.is_some()))? {
             self.note_change(table.name, &key);
         }
         Ok(())
@@ -163,21 +108,20 @@ impl Transaction {
 
     pub fn remove_all<K, V>(&self, table: Table<K, V>, span: &Span) -> Result<()> {
         let Some(bounds) = span.bounds() else { return Ok(()) };
-        Ok(self.inner.open_table(TableDefinition::<Bytes, Bytes>::new(table.name))?.retain_in(bounds, |key, _| {
-            self.note_change(table.name, key);
-            false
-        })?)
+        self.with_rows_mut(table.name, |rows| {
+            Ok(rows.retain_in(bounds, |key, _| {
+                self.note_change(table.name, key);
+                false
+            })?)
+        })
     }
 
     pub fn pop_first<K, V: DeserializeOwned>(&self, table: Table<K, V>, span: &Span) -> Result<Option<V>> {
-        let (mut rows, Some(bounds)) =
-            (self.inner.open_table(TableDefinition::<Bytes, Bytes>::new(table.name))?, span.bounds())
-        else {
-            return Ok(None);
-        };
-        let Some((key, value)) = rows.extract_if(bounds, |_, _| true)?.next().transpose()? else { return Ok(None) };
-        self.note_change(table.name, key.value());
-        table.decode(value.value()).map(Some)
+        let Some(key) = self.first_key(table, span)? else { return Ok(None) };
+        self.note_change(table.name, &key);
+        self.with_rows_mut(table.name, |rows| {
+            rows.remove(key.as_slice())?.map(|value| table.decode(value.value())).transpose()
+        })
     }
 
     /// Puts the value, or removes the row if there is none.
@@ -188,23 +132,25 @@ impl Transaction {
     /// Gives the new count.
     pub fn add<K: Key>(&self, counters: Table<K, u64>, key: &K, amount: i64) -> Result<u64> {
         let count = self.get(counters, key)?.unwrap_or(0).saturating_add_signed(amount);
-        self.put(counters, key, &count)?;
+        if amount != 0 {
+            self.put(counters, key, &count)?;
+        }
         Ok(count)
     }
 
     /// A transaction that changed nothing costs no write to the disk.
     pub(super) fn commit(self) -> Result<()> {
         if !self.has_changes.get() {
-            return Ok(self.inner.abort()?);
+            return Ok(self.open.into_owner().abort()?);
         }
-        if !self.contains(super::FORMAT, &())? {
-            self.put(super::FORMAT, &(), &super::FORMAT_VERSION)?;
+        if !self.contains(FORMAT, &())? {
+            self.put(FORMAT, &(), &FORMAT_VERSION)?;
         }
         if let Some(touched) = self.touched.take().filter(|touched| !touched.is_empty()) {
             let mut entry = Touched::default();
             touched.iter().for_each(|(table, keys)| entry.push([table.as_bytes(), &keys.0]));
             self.add_to_outbox(&entry)?;
         }
-        Ok(self.inner.commit()?)
+        Ok(self.open.into_owner().commit()?)
     }
 }

@@ -1,13 +1,13 @@
-//! Rows as plain bytes, whatever their table. A new table is mirrored and restored without any code of its own.
+//! Rows as plain bytes, whatever their table. A new table is verified, mirrored and restored with no code of its own.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
-use anyhow::Result;
-use redb::{ReadableTable, ReadableTableMetadata, TableDefinition, TableHandle};
+use anyhow::{Result, ensure};
+use redb::{ReadableTable, ReadableTableMetadata};
 
 use super::outbox::{Touched, is_mirrored};
-use super::transaction::Bytes;
-use super::{Packed, Snapshot, Transaction};
+use super::{AnyTable, Damage, FORMAT, Packed, Reader, Snapshot, Span, Transaction};
 
 pub struct StoredRow<'a> {
     pub table: &'a str,
@@ -16,32 +16,33 @@ pub struct StoredRow<'a> {
     pub value: Option<&'a [u8]>,
 }
 
-fn named(name: &str) -> TableDefinition<'_, Bytes, Bytes> {
-    TableDefinition::new(name)
+fn count_rows<'a>(data: &impl Reader, tables: impl Iterator<Item = &'a String>) -> Result<u64> {
+    tables.map(|table| data.with_rows(table, |rows| Ok(rows.len()?))).sum()
 }
 
 impl Snapshot {
-    fn mirrored_tables(&self) -> Result<Vec<String>> {
-        Ok(self.0.list_tables()?.map(|table| table.name().to_owned()).filter(|name| is_mirrored(name)).collect())
+    /// Gives how many rows it has.
+    pub fn decode_every_row(&self, table: &AnyTable) -> Result<u64> {
+        let mut count = 0;
+        self.each_stored(table.name, &Span::all(), |_, value| {
+            ensure!((table.can_read)(value), Damage::unreadable_row(table.name));
+            count += 1;
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(count)
     }
 
     pub fn count_mirrored_rows(&self) -> Result<u64> {
-        self.mirrored_tables()?.iter().map(|table| Ok(self.0.open_table(named(table))?.len()?)).sum()
+        count_rows(self, self.table_names()?.iter().filter(|table| is_mirrored(table)))
     }
 
     pub fn each_mirrored_row(&self, mut visit: impl FnMut(StoredRow<'_>) -> Result<()>) -> Result<()> {
-        for table in &self.mirrored_tables()? {
-            for row in self.0.open_table(named(table))?.iter()? {
-                let (key, value) = row?;
-                visit(StoredRow { table, key: key.value(), value: Some(value.value()) })?;
-            }
+        for table in self.table_names()?.iter().filter(|table| is_mirrored(table)) {
+            self.each_stored(table, &Span::all(), |key, value| {
+                visit(StoredRow { table, key, value: Some(value) }).map(ControlFlow::Continue)
+            })?;
         }
         Ok(())
-    }
-
-    pub fn value_of(&self, table: &str, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        let Some(rows) = self.open_named(table)? else { return Ok(None) };
-        Ok(rows.get(key)?.map(|value| value.value().to_vec()))
     }
 
     /// Visits each once, however often it was touched.
@@ -53,11 +54,12 @@ impl Snapshot {
         for (table, mut keys) in keys_by_table {
             keys.sort_unstable();
             keys.dedup();
-            let rows = self.open_named(table)?;
-            for key in keys {
-                let value = rows.as_ref().map(|rows| rows.get(key)).transpose()?.flatten();
-                visit(StoredRow { table, key, value: value.as_ref().map(|value| value.value()) })?;
-            }
+            self.with_rows(table, |rows| {
+                keys.into_iter().try_for_each(|key| {
+                    let value = rows.get(key)?;
+                    visit(StoredRow { table, key, value: value.as_ref().map(|value| value.value()) })
+                })
+            })?;
         }
         Ok(())
     }
@@ -65,18 +67,7 @@ impl Snapshot {
 
 impl Transaction {
     pub fn has_mirrored_rows(&self) -> Result<bool> {
-        for table in self.inner.list_tables()?.filter(|table| is_mirrored(table.name())) {
-            if table.name() != super::FORMAT.name && !self.inner.open_table(named(table.name()))?.is_empty()? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// For a row that has come from the mirror, and so need not go there.
-    pub fn put_restored(&self, table: &str, key: &[u8], value: &[u8]) -> Result<()> {
-        self.has_changes.set(true);
-        self.inner.open_table(named(table))?.insert(key, value)?;
-        Ok(())
+        let tables = self.table_names()?;
+        Ok(count_rows(self, tables.iter().filter(|table| is_mirrored(table) && *table != FORMAT.name))? > 0)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use tokio::sync::oneshot;
 
 use super::{Damage, DataFile, Transaction};
@@ -11,6 +11,10 @@ use super::{Damage, DataFile, Transaction};
 const MOST_CHANGES_IN_A_COMMIT: usize = 256;
 
 type Apply = Box<dyn FnOnce(&Transaction) -> Result<()> + Send>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write to the data file: {0}")]
+pub struct Unwritten(String);
 
 struct Change {
     apply: Apply,
@@ -22,25 +26,25 @@ pub struct Writer {
     thread: Option<JoinHandle<()>>,
 }
 
+fn commit_together(file: &DataFile, mut changes: impl Iterator<Item = Apply>) -> Result<()> {
+    let transaction = file.begin_write()?;
+    changes.try_for_each(|apply| apply(&transaction))?;
+    transaction.commit()
+}
+
 impl Writer {
     pub fn start(file: Arc<DataFile>) -> Result<Self> {
         let (changes, waiting) = mpsc::channel::<Change>();
         let thread = std::thread::Builder::new().name("store".to_owned()).spawn(move || {
             for first in &waiting {
                 let mut callers = vec![first.committed];
-                let outcome = (|| {
-                    let transaction = file.begin_write()?;
-                    (first.apply)(&transaction)?;
-                    for change in waiting.try_iter().take(MOST_CHANGES_IN_A_COMMIT) {
-                        callers.push(change.committed);
-                        (change.apply)(&transaction)?;
-                    }
-                    transaction.commit()
-                })();
-                let outcome = outcome
-                    .inspect_err(|_| file.reopen())
-                    .map_err(Damage::recognise)
-                    .map_err(|error| format!("{error:#}"));
+                let others = waiting.try_iter().take(MOST_CHANGES_IN_A_COMMIT).map(|change| {
+                    callers.push(change.committed);
+                    change.apply
+                });
+                let outcome = commit_together(&file, std::iter::once(first.apply).chain(others))
+                    .inspect_err(|error| file.recover_from(error))
+                    .map_err(|error| format!("{:#}", Damage::recognise(error)));
                 // A caller that has gone away needs no answer.
                 callers.into_iter().for_each(|caller| drop(caller.send(outcome.clone())));
             }
@@ -58,7 +62,7 @@ impl Writer {
             .as_ref()
             .and_then(|changes| changes.send(Change { apply, committed }).ok())
             .context("the store is closed")?;
-        outcome.await?.map_err(|cause| anyhow!("cannot write to the data file: {cause}"))?;
+        outcome.await?.map_err(Unwritten)?;
         Ok(value.await?)
     }
 }
