@@ -40,7 +40,7 @@ fn verify(setup: &Setup) -> Result<Exit> {
     ensure!(path.exists(), "there is no data file at {}", path.display());
     let verification = match Viewer::open(&setup.data_dir, Checksums::Verify) {
         Ok(viewer) => ledger::verify(&viewer.data),
-        Err(error) => Verification { rows: 0, problems: vec![format!("{error:#}")] },
+        Err(error) => Verification { problems: vec![format!("{error:#}")], ..Verification::default() },
     };
     setup.print(&verification)?;
     Ok(if verification.problems.is_empty() { Exit::Fine } else { Exit::Denied })

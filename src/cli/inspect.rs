@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::arguments::Names;
 use super::output::remark;
 use super::{Exit, Setup, foreground};
+use crate::advisory::Advisories;
 use crate::ledger::{Ledger, Standing, Status, current_job};
 use crate::model::{Digest, Moment, Order, Target};
 use crate::report::status::StatusView;
@@ -24,7 +25,7 @@ pub fn status(setup: &Setup) -> Result<Exit> {
 }
 
 pub fn why(setup: &Setup, names: &Names) -> Result<Exit> {
-    setup.print_reports(&reports(&Viewer::open(&setup.data_dir, Checksums::Trust)?.data, names)?)
+    setup.print_reports(&reports(setup, &Viewer::open(&setup.data_dir, Checksums::Trust)?.data, names)?)
 }
 
 pub async fn wait(setup: &Setup, names: &Names, timeout: Option<u32>) -> Result<Exit> {
@@ -39,7 +40,7 @@ pub async fn wait(setup: &Setup, names: &Names, timeout: Option<u32>) -> Result<
     let deadline = Moment::now() + Duration::from_secs(timeout.unwrap_or(0).into());
     let waited =
         tokio::time::timeout(patience, until_decided(setup, &ledger, &artifacts, deadline)).await.ok().transpose()?;
-    Ok(match setup.print_reports(&reports(&ledger.read()?, names)?)? {
+    Ok(match setup.print_reports(&reports(setup, &ledger.read()?, names)?)? {
         Exit::Fine if waited.is_none() => Exit::Quarantined,
         exit => exit,
     })
@@ -53,7 +54,7 @@ async fn until_decided(setup: &Setup, ledger: &Ledger, artifacts: &[Digest], dea
         }
         jobs.extend(current_job(&ledger.read()?, *artifact)?.map(|job| job.id));
     }
-    foreground::bring_up_to_date(setup, ledger, &jobs).await?;
+    foreground::bring_up_to_date(setup, ledger, &jobs, ledger.reviewed_edition()?).await?;
     ledger.outwait_holds(&jobs, deadline).await
 }
 
@@ -61,19 +62,17 @@ fn artifact(typed: &OsStr, names: &Names) -> Result<Digest, String> {
     Ok(Order::artifact_of(&parse_target(typed)?, names.platform.as_ref()))
 }
 
-fn reports(data: &Snapshot, names: &Names) -> Result<Reports> {
-    let mut reports = Reports::default();
+fn reports(setup: &Setup, data: &Snapshot, names: &Names) -> Result<Reports> {
+    let (mut reports, advisories, now) = (Reports::default(), Advisories::open(&setup.data_dir), Moment::now());
     for typed in &names.targets {
         let shown = typed.to_string_lossy();
         // A file that has since been deleted reads like an image's name.
         let as_path = std::path::absolute(typed)
             .map(|path| Order::artifact_of(&Target::Path(path.into()), names.platform.as_ref()));
-        let standings = artifact(typed, names)
-            .into_iter()
-            .chain(as_path)
-            .map(|artifact| Standing::of(data, artifact, Moment::now()));
+        let standings =
+            artifact(typed, names).into_iter().chain(as_path).map(|artifact| Standing::of(data, artifact, now));
         reports.add(match standings.filter_map(Result::transpose).next().transpose()? {
-            Some(standing) => Report::of_standing(&shown, &standing),
+            Some(standing) => Report::of_standing(&shown, &standing.ahead_of_review(data, &advisories, now)?),
             None => Err(Rejection::new(&shown, "it has never been scanned or submitted with this data directory")),
         });
     }

@@ -10,7 +10,7 @@ use super::output::complain_of;
 use super::scan::order_for;
 use super::{Exit, Setup};
 use crate::host;
-use crate::ledger::{Cancellation, Ledger, Standing};
+use crate::ledger::{Cancellation, Ledger, Standing, is_named_with_a_secret};
 use crate::model::{JobId, Moment, Order, Target};
 use crate::report::Rejection;
 use crate::report::job::{JobView, Jobs};
@@ -23,12 +23,13 @@ pub async fn run(setup: &Setup, mut arguments: Submit) -> Result<Exit> {
     }
     let (mut orders, mut answer) = (Vec::new(), Jobs::default());
     for typed in &arguments.targets {
+        let refuse = |cause| Rejection::new(&typed.to_string_lossy(), cause);
         match order_for(setup, &wishes, typed) {
             Ok(Order { target: Target::Stream { .. }, .. }) => {
-                answer.errors.push(Rejection::new(
-                    &typed.to_string_lossy(),
-                    "the service cannot read this command's input; use `scan`",
-                ));
+                answer.errors.push(refuse("the service cannot read this command's input; use `scan`"));
+            }
+            Ok(order) if is_named_with_a_secret(&order.target) => {
+                answer.errors.push(refuse("its name holds a secret, which a job would keep; rename it, or use `scan`"));
             }
             Ok(order) => orders.push(order),
             Err(rejection) => answer.errors.push(rejection),

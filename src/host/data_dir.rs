@@ -43,9 +43,8 @@ impl DataDir {
         self.0.join(Self::UPLOADS)
     }
 
-    pub fn new_upload(&self) -> io::Result<tempfile::NamedTempFile> {
-        DirBuilder::new().recursive(true).mode(0o700).create(self.uploads())?;
-        tempfile::NamedTempFile::new_in(self.uploads())
+    pub fn create_uploads(&self) -> io::Result<PathBuf> {
+        DirBuilder::new().recursive(true).mode(0o700).create(self.uploads()).map(|()| self.uploads())
     }
 
     /// Where an upload waits until its job has ended.

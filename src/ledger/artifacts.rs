@@ -4,19 +4,33 @@ use anyhow::Result;
 
 use super::Books;
 use crate::model::{Change, Decision, Digest, Job, Moment, Target};
-use crate::store::Reader;
 use crate::store::tables::{ARTIFACTS, Artifact, CHANGES, COUNTERS, Counter, HISTORY, JOBS, RESCANS, SUBJECTS};
+use crate::store::{Reader, Span};
 
 pub fn current_job(data: &impl Reader, artifact: Digest) -> Result<Option<Job>> {
     data.get(ARTIFACTS, &artifact)?.map(|artifact| data.require(JOBS, &artifact.job)).transpose()
+}
+
+/// The job that was decided last about these bytes, under whichever name.
+pub fn latest_job_about(data: &impl Reader, digest: Option<Digest>) -> Result<Option<Job>> {
+    let Some(digest) = digest else { return Ok(None) };
+    data.first(SUBJECTS, &Span::under(&digest).backwards())?.map(|id| data.require(JOBS, &id)).transpose()
+}
+
+pub fn subject_key(job: &Job) -> Option<(Digest, u64)> {
+    job.decision().and_then(|decision| Some((decision.subject.digest?, decision.ordinal)))
+}
+
+pub fn is_current(data: &impl Reader, job: &Job) -> Result<bool> {
+    Ok(data.get(ARTIFACTS, &job.order.artifact())?.is_some_and(|artifact| artifact.job == job.id))
 }
 
 impl Books<'_> {
     /// Makes this the artifact's current verdict. The job that held it before becomes history.
     pub fn publish(&self, job: &Job, before: Option<&Job>) -> Result<()> {
         self.note_verdict()?;
-        if let Some(digest) = job.decision().and_then(|decision| decision.subject.digest) {
-            self.data.put(SUBJECTS, &(digest, self.now, job.id), &job.id)?;
+        if let Some(key) = subject_key(job) {
+            self.data.put(SUBJECTS, &key, &job.id)?;
         }
         if matches!(job.order.target, Target::Stream { .. }) {
             // It has no name that anyone could ask for again.
@@ -25,10 +39,6 @@ impl Books<'_> {
         before.map_or(Ok(()), |before| self.data.put(HISTORY, &(self.now, before.id), &before.id))?;
         self.file(job, self.now)?;
         self.announce(job, before.and_then(Job::decision)).map(drop)
-    }
-
-    pub fn is_current(&self, job: &Job) -> Result<bool> {
-        Ok(self.data.get(ARTIFACTS, &job.order.artifact())?.is_some_and(|artifact| artifact.job == job.id))
     }
 
     /// Counts the job's verdict in place of the earlier one, and records the change. False if there is none.

@@ -34,7 +34,11 @@ pub struct Entry {
 
 pub fn totals(data: &impl Reader) -> Result<Totals> {
     let count = |counter| anyhow::Ok(data.get(COUNTERS, &counter)?.unwrap_or(0));
-    let made_at = |span: Span| anyhow::Ok(data.first(RESULTS, &span)?.map(|result| result.run.id.made_at()));
+    // A result may be huge, and its key begins with its time.
+    let made_at = |span: Span| {
+        let key = data.first_key(RESULTS, &span)?;
+        anyhow::Ok(key.and_then(|key| key.first_chunk().copied()).map(|time| Moment(u64::from_be_bytes(time))))
+    };
     Ok(Totals {
         results: data.count(RESULTS)?,
         reusable_results: data.count(REUSABLE)?,

@@ -3,14 +3,14 @@
 use anyhow::Result;
 
 use super::Books;
-use super::artifacts::current_job;
+use super::artifacts::{current_job, latest_job_about};
 use super::jobs::held_under;
 use crate::model::{
     Assessment, Code, Decision, Digest, Gap, Invocation, Job, JobState, LeaseToken, Matches, Outcome, Source, State,
     Subject, Verdict,
 };
 use crate::queue::Ending;
-use crate::store::tables::{ASSESSMENTS, INVOCATIONS, JOBS, SUBJECTS};
+use crate::store::tables::{ASSESSMENTS, INVOCATIONS};
 use crate::store::{Reader, Span};
 
 impl Books<'_> {
@@ -40,25 +40,19 @@ impl Books<'_> {
             Err(gap) => (earlier.map(|decision| decision.subject.clone()).unwrap_or_default(), Some(gap)),
         };
         let own = self.remove_rows(job.id, |row| row.result.is_none() || !is_about(row, &subject))?;
-        let latest_with = |digest| self.data.first(SUBJECTS, &Span::under(&digest).backwards());
-        let same_bytes = subject
-            .digest
-            .map(latest_with)
-            .transpose()?
-            .flatten()
-            .map(|id| self.data.require(JOBS, &id))
-            .transpose()?;
+        let same_bytes = latest_job_about(self.data, subject.digest)?;
         self.carry_over(&job, &subject, &own, same_bytes.as_ref(), before.as_ref())?;
         let earlier_matches = self.earlier_matches(&subject, [&before, &same_bytes])?;
 
+        // Judging fills in the assessment and the verdicts.
         let pending = Verdict { state: State::Quarantined, reasons: vec![Code::ScanPending] };
-        let (assessment, own_verdict) = (Digest([0; 32]), pending.clone());
         job.state = JobState::Decided(Box::new(Decision {
             at: self.now,
             subject,
+            ordinal: same_bytes.as_ref().and_then(Job::decision).map_or(0, |latest| latest.ordinal + 1),
             failure,
-            assessment,
-            own_verdict,
+            assessment: Digest([0; 32]),
+            own_verdict: pending.clone(),
             verdict: pending,
         }));
         let job = self.judge(job, earlier_matches)?;

@@ -14,6 +14,7 @@ mod fleet;
 mod fold;
 mod holds;
 mod jobs;
+mod judging;
 mod lease;
 mod local_queue;
 mod reports;
@@ -22,10 +23,12 @@ mod restored;
 mod retention;
 mod review;
 mod rows;
+mod secret_names;
 mod sightings;
 mod standing;
 mod status;
 mod submit;
+mod uploads;
 mod verify;
 mod vetting;
 pub mod waivers;
@@ -43,6 +46,7 @@ pub use fleet::{Decided, Dispatch};
 pub use local_queue::{LocalQueue, Takes};
 pub use retention::{Keep, Pruned};
 pub use rows::{offered_under, reusable_key};
+pub use secret_names::is_named_with_a_secret;
 pub use sightings::Sighting;
 pub use standing::Standing;
 pub use status::Status;
@@ -54,11 +58,15 @@ use crate::config::Config;
 use crate::host::{Bell, DataDir, Presence};
 use crate::model::Moment;
 use crate::store::{Snapshot, Store, Transaction};
+use local_queue::Postponed;
+use secret_names::SecretNames;
 
 pub struct Ledger {
     store: Store,
     bell: Bell,
     rules: Arc<Rules>,
+    postponed: Postponed,
+    secret_names: SecretNames,
 }
 
 /// What a transaction needs besides the data.
@@ -84,7 +92,8 @@ impl Ledger {
         let presence = Presence::announce(data_dir)
             .with_context(|| format!("cannot use the data directory {}", data_dir.path().display()))?;
         let rules = Arc::new(Rules { config, data_dir: data_dir.clone(), presence });
-        Ok(Self { store: Store::open(data_dir)?, bell: Bell::new(data_dir), rules })
+        let (postponed, secret_names) = Default::default();
+        Ok(Self { store: Store::open(data_dir)?, bell: Bell::new(data_dir), rules, postponed, secret_names })
     }
 
     pub fn read(&self) -> Result<Snapshot> {

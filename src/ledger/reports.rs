@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::{Books, Dossier};
-use crate::model::{Digest, Finding};
+use crate::model::Digest;
 use crate::store::tables::{REPORT_USES, REPORTS};
 use crate::store::{Reader, Span};
 
@@ -21,21 +21,17 @@ impl Dossier {
         Digest::of_value(&(parts, publication, results, decision.assessment, &decision.failure, self.waived()))
     }
 
-    fn scanned_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.rows.iter().flat_map(|row| &row.result.findings)
-    }
-
     /// A report calls such a place by the input's name.
     fn points_at_an_input_itself(&self) -> bool {
-        let of_findings = self.scanned_findings().flat_map(|finding| &finding.locations);
+        let of_findings = self.findings().flat_map(|(_, finding, _)| &finding.locations);
         let of_packages = self.installed.iter().flat_map(|installed| &installed.places).map(|(_, place)| place);
         let of_gaps = self.rows.iter().flat_map(|row| &row.result.gaps).map(|gap| &gap.path);
         of_findings.chain(of_packages).map(|place| &place.path).chain(of_gaps).any(|path| path.is_input_itself())
     }
 
     fn waived(&self) -> BTreeSet<String> {
-        let findings = self.scanned_findings().chain(self.package_findings().map(|(_, finding)| finding));
-        findings.filter_map(|finding| self.excuses.waiver(finding)).map(|waiver| waiver.finding.clone()).collect()
+        let waivers = self.findings().filter_map(|(_, finding, _)| self.excuses.waiver(finding));
+        waivers.map(|waiver| waiver.finding.clone()).collect()
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::artifacts::subject_key;
 use super::rows::reusable_key;
 use super::{Books, Ledger, Status};
 use crate::config::Config;
@@ -50,7 +51,7 @@ impl Keep {
 
 impl Ledger {
     pub async fn prune(&self, keep: Keep, now: Moment) -> Result<Pruned> {
-        let mut total = Pruned { uploads: self.remove_spent_uploads(now)?, ..Pruned::default() };
+        let mut total = Pruned { uploads: self.remove_spent_uploads(now).await?, ..Pruned::default() };
         loop {
             let (pruned, is_done) = self.change(now, move |books| books.prune(keep, STEPS_PER_TRANSACTION)).await?;
             total.jobs += pruned.jobs;
@@ -66,22 +67,6 @@ impl Ledger {
     pub fn compact(&self, now: Moment) -> Result<()> {
         let workers = Status::read(&self.read()?, self.data_dir(), now)?.workers;
         if workers == 0 { self.store.compact() } else { Ok(()) }
-    }
-
-    /// An upload may hold secrets, so it goes as soon as its job has ended.
-    pub fn remove_spent_uploads(&self, now: Moment) -> Result<usize> {
-        let Ok(entries) = std::fs::read_dir(self.data_dir().uploads()) else { return Ok(0) };
-        let (data, mut count) = (self.read()?, 0);
-        for entry in entries.flatten() {
-            let id = entry.file_name().to_str().and_then(|name| name.parse().ok()).map(JobId);
-            let is_spent = match id.map(|id| data.get(JOBS, &id)).transpose()?.flatten() {
-                Some(job) => !job.is_open(),
-                // It is being submitted right now, or its process died doing that.
-                None => entry.metadata().and_then(|it| it.modified()).is_ok_and(|time| now.since(time.into()) > GRACE),
-            };
-            count += usize::from(is_spent && std::fs::remove_file(entry.path()).is_ok());
-        }
-        Ok(count)
     }
 }
 
@@ -111,8 +96,8 @@ impl Books<'_> {
     fn forget_job(&self, id: JobId) -> Result<()> {
         let job = self.data.require(JOBS, &id)?;
         self.remove_rows(id, |_| true)?;
-        if let Some((at, digest)) = job.decision().and_then(|decision| Some((decision.at, decision.subject.digest?))) {
-            self.data.remove(SUBJECTS, &(digest, at, id))?;
+        if let Some(key) = subject_key(&job) {
+            self.data.remove(SUBJECTS, &key)?;
         }
         job.decision().map_or(Ok(()), |decision| self.drop_assessment(id, decision.assessment))?;
         self.data.remove(ARTIFACT_JOBS, &(job.order.artifact(), id))?;

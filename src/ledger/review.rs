@@ -1,162 +1,142 @@
-//! Judges decided jobs, at the fold and again whenever the advisories or the waivers change. It opens no artifact.
+//! Brings the current verdicts up to date once the advisories or the waivers have changed.
+//!
+//! It goes from the newest job to the oldest in short steps, and notes how far it has got. So any process can take the
+//! next step, and a `scan` need take no more than one.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 
 use anyhow::Result;
 
-use super::enrich::{feeds_in, with_places_for};
-use super::{Books, Dossier, Ledger, Scope, catalogue};
+use super::artifacts::is_current;
+use super::judging::SecondLook;
+use super::{Books, Ledger};
 use crate::advisory::Advisories;
-use crate::model::{Assessment, Decision, Digest, Job, JobId, JobState, Moment};
-use crate::store::tables::{ARTIFACTS, ASSESSMENT_USES, ASSESSMENTS, COUNTERS, Counter, JOBS, REVIEWED, WANTED_FEEDS};
-use crate::store::{Reader, Span};
+use crate::model::{Digest, JobId, Moment};
+use crate::store::tables::{ARTIFACTS, COUNTERS, Counter, JOBS, OCCURRENCES, REVIEW, Review, UNINDEXED, WAIVER_EVENTS};
+use crate::store::{Reader, Snapshot, Span};
 
-const ARTIFACTS_PER_STEP: usize = 32;
+/// Work is counted in packages to match. A step takes some tens of milliseconds.
+const WORK_IN_A_STEP: usize = 4000;
+const WORK_OF_A_JOB: usize = 8;
+/// If waivers may bear on more artifacts than this, all are reviewed.
+const MOST_PICKED_OUT: usize = 1000;
 
-/// Matches the packages if `assessment` has a place for that, and fills in the job's verdicts.
-fn assess(
-    data: &impl Reader,
-    job: Job,
-    assessment: Assessment,
-    advisories: &Advisories,
-    now: Moment,
-) -> Result<Dossier> {
-    let mut dossier = Dossier::assemble(data, job, Scope::Stored, assessment, now)?;
-    if let Some(matches) = &mut dossier.assessment.vulnerabilities {
-        let packages = dossier.installed.iter().map(|installed| &installed.package);
-        *matches = advisories.matches(packages, &matches.findings);
-    }
-    dossier.enrich(advisories);
-    let [own, stored] = [Scope::Asked, Scope::Stored].map(|scope| {
-        dossier.scope = scope;
-        dossier.weigh_findings();
-        dossier.verdict()
-    });
-    let verdicts = own.zip(stored);
-    if let (JobState::Decided(decision), Some(verdicts)) = (&mut dossier.job.state, verdicts) {
-        (decision.own_verdict, decision.verdict) = verdicts;
-        decision.assessment = Digest::of_value(&dossier.assessment);
-    }
-    Ok(dossier)
+struct Step {
+    /// Where the review stands once the step is taken.
+    review: Review,
+    jobs: Vec<JobId>,
 }
 
-/// None if nothing about it would change.
-fn assess_again(
-    data: &impl Reader,
-    id: JobId,
-    advisories: &Advisories,
-    now: Moment,
-) -> Result<Option<(Decision, Dossier)>> {
-    let Some(before) = data.get(JOBS, &id)? else { return Ok(None) };
-    let Some(decision) = before.decision().cloned() else { return Ok(None) };
-    let dossier = assess(data, before, data.require(ASSESSMENTS, &decision.assessment)?, advisories, now)?;
-    let has_changed = dossier.job.decision() != Some(&decision) || catalogue::is_behind(data, &dossier)?;
-    Ok(has_changed.then_some((decision, dossier)))
+fn waiver_events(data: &impl Reader) -> Result<u64> {
+    Ok(data.get(COUNTERS, &Counter::WaiverEvents)?.unwrap_or(0))
+}
+
+/// Of a data file in which nothing is left to review.
+fn finished(data: &impl Reader, edition: Digest) -> Result<Review> {
+    Ok(Review { edition, waiver_events: waiver_events(data)?, awaited: None })
+}
+
+/// Whether a review has begun, and has not reached this job.
+pub(super) fn awaits(data: &impl Reader, job: JobId) -> Result<bool> {
+    Ok(data.get(REVIEW, &())?.is_some_and(|review| review.awaited >= Some(job)))
+}
+
+/// The jobs whose verdicts the waiver events after this one may bear on. None if they are too many.
+fn touched_by_waivers(data: &Snapshot, last_event: u64) -> Result<Option<Vec<JobId>>> {
+    let mut artifacts = BTreeSet::new();
+    let events = data.all(WAIVER_EVENTS, &Span::all().after(&last_event))?;
+    if !events.is_empty() {
+        artifacts.extend(data.list(UNINDEXED, &Span::all(), MOST_PICKED_OUT + 1)?);
+    }
+    for event in events {
+        let occurrences = data.list(OCCURRENCES, &Span::under(&event.waiver.finding), MOST_PICKED_OUT + 1)?;
+        artifacts.extend(occurrences.iter().map(|occurrence| occurrence.artifact));
+        if artifacts.len() > MOST_PICKED_OUT {
+            return Ok(None);
+        }
+    }
+    artifacts.iter().map(|artifact| Ok(Some(data.require(ARTIFACTS, artifact)?.job))).collect()
+}
+
+impl Step {
+    /// Most verdicts stay as they are, and finding that out in a snapshot holds up no writer.
+    fn plan(data: &Snapshot, advisories: &Advisories, edition: Digest, now: Moment) -> Result<Self> {
+        let so_far = data.get(REVIEW, &())?.filter(|review| review.edition == edition);
+        let picked_out = so_far.map(|review| touched_by_waivers(data, review.waiver_events)).transpose()?.flatten();
+        let (awaited, picked_out) = match so_far.zip(picked_out) {
+            Some((review, picked_out)) => (review.awaited, picked_out),
+            None => (Some(JobId(u64::MAX)), Vec::new()),
+        };
+        let (mut step, mut work) = (Self { review: finished(data, edition)?, jobs: Vec::new() }, 0);
+        let mut look_at = |job| {
+            let look = if is_current(data, &job)? { SecondLook::at(data, job, advisories, now)? } else { None };
+            step.jobs.extend(look.iter().filter(|look| look.differs).map(|look| look.dossier.job.id));
+            anyhow::Ok(look.map_or(1, |look| WORK_OF_A_JOB + look.dossier.installed.len()))
+        };
+        for id in picked_out {
+            work += look_at(data.require(JOBS, &id)?)?;
+        }
+        if let Some(newest) = awaited {
+            data.each(JOBS, &Span::all().through(&newest).backwards(), |job| {
+                if work >= WORK_IN_A_STEP {
+                    step.review.awaited = Some(job.id);
+                    return Ok(ControlFlow::Break(()));
+                }
+                work += look_at(job)?;
+                Ok(ControlFlow::Continue(()))
+            })?;
+        }
+        Ok(step)
+    }
 }
 
 impl Ledger {
-    /// Brings every current verdict up to date, if the advisories or waivers have changed since that was last done.
-    ///
-    /// Gives how many verdicts changed. Cut short, it starts over next time.
+    /// Takes all steps that are left, and gives how many verdicts changed.
     pub async fn review_if_stale(&self, now: Moment) -> Result<usize> {
-        self.expire_waivers(now).await?;
-        self.lift_holds(now).await?;
-        let advisories = Advisories::open(self.data_dir());
-        let edition = (advisories.edition(), self.read()?.get(COUNTERS, &Counter::WaiverEvents)?.unwrap_or(0));
-        if self.read()?.get(REVIEWED, &())? == Some(edition) {
-            return Ok(0);
+        let mut changed = 0;
+        while let Some(count) = self.review_a_step(now).await? {
+            changed += count;
         }
-        // A fold that read the old advisories must be in before the verdicts are listed.
-        self.change(now, |_| Ok(())).await?;
-        let (mut rest, mut changed) = (Span::all(), 0);
-        loop {
-            // Most verdicts stay as they are, and finding that out holds up no writer.
-            let (mut stale, data) = (Vec::new(), self.read()?);
-            let artifacts = data.list(ARTIFACTS, &rest, ARTIFACTS_PER_STEP)?;
-            let Some(last) = artifacts.last() else { break };
-            rest = rest.after(&data.require(JOBS, &last.job)?.order.artifact());
-            for artifact in artifacts {
-                stale.extend(assess_again(&data, artifact.job, &advisories, now)?.map(|_| artifact.job));
-            }
-            drop(data);
-            changed += self.review(stale, now).await?;
-        }
-        self.change(now, move |books| books.data.put(REVIEWED, &(), &edition)).await?;
         Ok(changed)
     }
 
-    /// Gives how many of their verdicts changed.
-    pub async fn review(&self, jobs: Vec<JobId>, now: Moment) -> Result<usize> {
-        let review = |books: &Books<'_>| {
-            let (advisories, mut changed) = (Advisories::open(books.data_dir), 0);
-            for id in jobs {
-                if let Some((earlier, dossier)) = assess_again(books.data, id, &advisories, books.now)? {
-                    books.drop_assessment(id, earlier.assessment)?;
-                    books.keep_assessment(&dossier.job, &dossier.assessment)?;
-                    if books.is_current(&dossier.job)? {
-                        books.catalogue(&dossier)?;
-                        changed += usize::from(books.announce(&dossier.job, Some(&earlier))?);
-                    }
-                    books.save(&dossier.job)?;
-                }
-            }
-            Ok(changed)
-        };
-        self.change(now, review).await
-    }
-
-    /// Every feed that a verdict has ever lacked.
-    pub fn wanted_feeds(&self) -> Result<BTreeSet<String>> {
-        Ok(self.read()?.all(WANTED_FEEDS, &Span::all())?.into_iter().collect())
-    }
-
-    /// The feeds that these jobs' packages need, and whether their verdicts lack any.
-    pub fn feeds_of(&self, jobs: &[JobId]) -> Result<(BTreeSet<String>, bool)> {
-        let (data, mut needed, mut lack_any) = (self.read()?, BTreeSet::new(), false);
-        for id in jobs {
-            let job = data.require(JOBS, id)?;
-            let Some(decision) = job.decision() else { continue };
-            for (scanner, feed, is_missing) in feeds_in(&data.require(ASSESSMENTS, &decision.assessment)?) {
-                if job.order.scanners.iter().any(|name| name == scanner) {
-                    needed.insert(feed);
-                    lack_any |= is_missing;
-                }
-            }
+    /// Gives how many verdicts changed, or None if no step was left.
+    pub async fn review_a_step(&self, now: Moment) -> Result<Option<usize>> {
+        self.expire_waivers(now).await?;
+        self.lift_holds(now).await?;
+        let advisories = Advisories::open(self.data_dir());
+        let edition = advisories.edition();
+        if self.reviewed_edition()? == Some(edition) {
+            return Ok(None);
         }
-        Ok((needed, lack_any))
+        // A fold that read the old advisories must be in before the jobs are listed.
+        let so_far = self.change(now, |books| books.data.get(REVIEW, &())).await?;
+        let step = Step::plan(&self.read()?, &advisories, edition, now)?;
+        let take = move |books: &Books<'_>| {
+            // Otherwise another process has taken a step meanwhile, and may know of newer changes.
+            if books.data.get(REVIEW, &())? == so_far {
+                books.data.put(REVIEW, &(), &step.review)?;
+            }
+            books.judge_again(&step.jobs).map(Some)
+        };
+        self.change(now, take).await
+    }
+
+    /// The edition of the advisories that all current verdicts reflect. None while a review is due or under way.
+    pub fn reviewed_edition(&self) -> Result<Option<Digest>> {
+        let data = self.read()?;
+        let Some(review) = data.get(REVIEW, &())? else { return Ok(None) };
+        Ok((review == finished(&data, review.edition)?).then_some(review.edition))
     }
 }
 
 impl Books<'_> {
-    /// Gives the newly decided job its verdicts. What `earlier` had a place for is asked again.
-    pub fn judge(&self, job: Job, earlier: Assessment) -> Result<Job> {
-        let target = &job.order.target;
-        let required = self.config.registry_policy(target).map(crate::scanner::named_by).unwrap_or_default();
-        let assessment =
-            with_places_for(&job.order, Assessment { policy: self.config.policy(target).clone(), required, ..earlier });
-        let dossier = assess(self.data, job, assessment, &Advisories::open(self.data_dir), self.now)?;
-        self.keep_assessment(&dossier.job, &dossier.assessment)?;
-        self.catalogue(&dossier)?;
-        Ok(dossier.job)
-    }
-
-    fn keep_assessment(&self, job: &Job, assessment: &Assessment) -> Result<()> {
-        let digest = job.decision().expect("only decided jobs are assessed").assessment;
-        if !self.data.contains(ASSESSMENTS, &digest)? {
-            self.data.put(ASSESSMENTS, &digest, assessment)?;
+    /// Spares a new data file's first scan a review, and its commit.
+    pub fn skip_review_if_empty(&self) -> Result<()> {
+        if self.data.count(JOBS)? > 0 {
+            return Ok(());
         }
-        for (_, feed, _) in feeds_in(assessment).filter(|(_, _, is_missing)| *is_missing) {
-            self.data.put(WANTED_FEEDS, &feed, &feed)?;
-        }
-        self.note_hold(job, &assessment.policy)?;
-        self.data.put(ASSESSMENT_USES, &(digest, job.id), &job.id)
-    }
-
-    pub fn drop_assessment(&self, job: JobId, digest: Digest) -> Result<()> {
-        self.data.remove(ASSESSMENT_USES, &(digest, job))?;
-        if self.data.first(ASSESSMENT_USES, &Span::under(&digest))?.is_none() {
-            self.data.remove(ASSESSMENTS, &digest)?;
-        }
-        Ok(())
+        self.data.put(REVIEW, &(), &finished(self.data, Advisories::open(self.data_dir).edition())?)
     }
 }

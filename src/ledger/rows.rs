@@ -34,14 +34,19 @@ fn reused(record: &Record) -> impl Iterator<Item = &Invocation> {
     record.rows.iter().filter(|row| row.source == Source::Reused)
 }
 
+/// The job that the record goes to. None if the lease is lost, or a result that it reuses is gone.
+pub fn job_to_take(data: &impl Reader, token: LeaseToken, record: &Record) -> Result<Option<Job>> {
+    for result in reused(record).filter_map(|row| row.result) {
+        if !data.contains(RESULTS, &result)? {
+            return Ok(None);
+        }
+    }
+    held_under(data, token)
+}
+
 impl Books<'_> {
     pub fn record(&self, token: LeaseToken, record: &Record) -> Result<bool> {
-        let Some(job) = held_under(self.data, token)? else { return Ok(false) };
-        for result in reused(record).filter_map(|row| row.result) {
-            if !self.data.contains(RESULTS, &result)? {
-                return Ok(false);
-            }
-        }
+        let Some(job) = job_to_take(self.data, token, record)? else { return Ok(false) };
         self.count_work(record)?;
         record.results.iter().try_for_each(|result| self.put_result(result, record))?;
         record.rows.iter().try_for_each(|row| self.put_row(job.id, row))?;

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 
-use super::{Dossier, Scope};
+use super::judging::SecondLook;
+use super::{Dossier, Scope, review};
+use crate::advisory::Advisories;
 use crate::model::{Digest, Job, Moment};
 use crate::store::tables::{ARTIFACT_JOBS, ARTIFACTS, JOBS, OPEN_JOBS};
 use crate::store::{Reader, Span};
@@ -26,6 +28,16 @@ impl Standing {
             .transpose()?;
         let later = most_urgent.or(newest.filter(|job| job.decision().is_none()));
         Ok((decided.is_some() || later.is_some()).then_some(Self { decided, later }))
+    }
+
+    /// Gives it the verdict that a review will, if one has begun and has not got this far.
+    pub fn ahead_of_review(mut self, data: &impl Reader, advisories: &Advisories, now: Moment) -> Result<Self> {
+        if let Some(Dossier { job, .. }) = &self.decided
+            && review::awaits(data, job.id)?
+        {
+            self.decided = SecondLook::at(data, job.clone(), advisories, now)?.map(|look| look.dossier);
+        }
+        Ok(self)
     }
 
     pub fn open_jobs(data: &impl Reader, artifact: Digest) -> Result<Vec<Job>> {

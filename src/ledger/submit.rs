@@ -1,7 +1,6 @@
 //! Taking orders in, and taking them back. At most one job is open for each target and set of scanners.
 
 use anyhow::{Context, Result};
-use tempfile::TempPath;
 
 use super::retention::Keep;
 use super::{Books, Ledger};
@@ -39,35 +38,15 @@ impl Ledger {
     pub async fn submit(&self, orders: &[Order], now: Moment) -> Result<Vec<Result<Submitted, Refusal>>> {
         let mut answers = Vec::with_capacity(orders.len());
         for batch in orders.chunks(ORDERS_PER_TRANSACTION).map(<[Order]>::to_vec) {
-            match self.check_room()? {
-                Ok(()) => answers.extend(
-                    self.change(now, |books| {
-                        batch.into_iter().map(|order| books.submit(order)).collect::<Result<Vec<_>>>()
-                    })
-                    .await?,
-                ),
-                Err(refusal) => answers.extend(vec![Err(refusal); batch.len()]),
-            }
+            answers.extend(match self.check_room()? {
+                Ok(()) => {
+                    self.change(now, |books| batch.into_iter().map(|order| books.submit(order)).collect()).await?
+                }
+                Err(refusal) => vec![Err(refusal); batch.len()],
+            });
             self.bell.ring();
         }
         Ok(answers)
-    }
-
-    pub fn new_upload(&self) -> std::io::Result<tempfile::NamedTempFile> {
-        self.data_dir().new_upload()
-    }
-
-    /// `file` must be synced, and lie in the uploads folder. It gets its job's name before the job exists.
-    pub async fn submit_upload(&self, order: Order, file: TempPath, now: Moment) -> Result<Result<Submitted, Refusal>> {
-        let submit = |books: &Books<'_>| {
-            let answer = books.submit(order)?;
-            if let Ok(Submitted { job, is_new: true }) = &answer {
-                file.persist(books.data_dir.upload(job.id))?;
-                std::fs::File::open(books.data_dir.uploads())?.sync_all()?;
-            }
-            Ok(answer)
-        };
-        self.change(now, submit).await.inspect(|_| self.bell.ring())
     }
 
     /// Whether a new job would be taken in, for a caller that is about to spend much on it.
@@ -83,7 +62,9 @@ impl Ledger {
 
     /// Opens or adopts jobs for this process alone to run. None for an order that another live process is on.
     pub async fn reserve(&self, orders: Vec<Order>, now: Moment) -> Result<Vec<Option<JobId>>> {
+        let orders: Vec<_> = orders.into_iter().map(|order| self.secret_names.conceal(order)).collect();
         self.change(now, |books| {
+            books.skip_review_if_empty()?;
             books.take_back_lost_jobs()?;
             // Where only `scan` ever runs, nothing else would.
             books.prune(Keep::as_configured(books.config), 2 * orders.len() + 16)?;

@@ -81,7 +81,8 @@ impl Order {
     }
 
     pub fn artifact_of(target: &Target, platform: Option<&Platform>) -> Digest {
-        Digest::of_value(&(target, platform))
+        // `--platform` applies to all of a command's targets, and means nothing to a package.
+        Digest::of_value(&(target, platform.filter(|_| !matches!(target, Target::Package(_)))))
     }
 
     /// At most one job is open for each of these.
@@ -128,6 +129,8 @@ pub enum JobState {
 pub struct Decision {
     pub at: Moment,
     pub subject: Subject,
+    /// Its place among the decisions about the same bytes, which no clock can upset.
+    pub ordinal: u64,
     /// Why the job as a whole got no answer.
     pub failure: Option<Gap>,
     /// The hash that its assessment is stored under.

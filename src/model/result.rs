@@ -51,6 +51,13 @@ pub struct Run {
     pub outline: Option<Digest>,
 }
 
+impl Run {
+    /// A run from the future is one from before the clock was set right.
+    pub fn is_fresh(&self, now: Moment, ttl: Duration) -> bool {
+        (now - ttl..now + ttl).contains(&self.id.made_at())
+    }
+}
+
 /// A run's answer. It holds nothing about the image, the position or the other layers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ScanResult {

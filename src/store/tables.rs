@@ -55,8 +55,8 @@ tables! {
     ARTIFACTS: Table<Digest, Artifact> = "artifacts";
     /// The artifacts that can be scanned again, by registry and by when that was last done or asked for.
     RESCANS: Table<(String, Moment, Digest), Artifact> = "rescans";
-    /// The decided jobs for each subject digest, under whichever name, by when they were decided.
-    SUBJECTS: Table<(Digest, Moment, JobId), JobId> = "subjects";
+    /// The decided jobs for each subject digest, under whichever name, by their decision's ordinal.
+    SUBJECTS: Table<(Digest, u64), JobId> = "subjects";
 
     /// What each watched artifact stood for when it was last queued. A watch that has had its first look has a row too.
     WATCHED: Table<Digest, Option<Digest>> = "watched";
@@ -64,8 +64,7 @@ tables! {
     /// By their own hash.
     ASSESSMENTS: Table<Digest, Assessment> = "assessments";
     ASSESSMENT_USES: Table<(Digest, JobId), JobId> = "assessment_uses";
-    /// The advisories' edition and the number of waiver events that all current verdicts reflect.
-    REVIEWED: Table<(), (Digest, u64)> = "reviewed";
+    REVIEW: Table<(), Review> = "review";
     /// The jobs that are held for their package's age, by when that ends.
     HOLDS: Table<(Moment, JobId), (Moment, JobId)> = "holds";
     WANTED_FEEDS: Table<String, String> = "wanted_feeds";
@@ -170,6 +169,16 @@ pub struct Artifact {
     pub job: JobId,
     pub registry: String,
     pub looked_at: Moment,
+}
+
+/// How far the current verdicts have been brought up to date.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Review {
+    /// Of the advisories.
+    pub edition: Digest,
+    pub waiver_events: u64,
+    /// The verdicts of this job and older ones may not reflect the two yet. None once all do.
+    pub awaited: Option<JobId>,
 }
 
 #[derive(Serialize, Deserialize)]

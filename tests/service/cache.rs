@@ -4,12 +4,14 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
+use tidewaiter::host::DataDir;
 use tidewaiter::model::Digest;
+use tidewaiter::store::{Store, Transaction, tables};
 
 use super::harness::{Service, clean, drain, leaky, run_json};
 use crate::support::fakes::github_token;
 use crate::support::images::Image;
-use crate::support::site::{Site, column};
+use crate::support::site::{Ran, Site, column};
 
 const DATA_FILE: &str = "data/tidewaiter.redb";
 
@@ -119,6 +121,42 @@ fn verify_finds_damage() {
         assert!(site.run(&["cache", "verify"]).exits(1).stdout.contains("1 problem"));
     }
     assert!(site.run(&["cache", "stats"]).exits(2).stderr.contains("cannot open"));
+}
+
+#[tokio::test]
+async fn verify_reads_every_table_and_knows_them_all() {
+    let (site, service) = in_use();
+    service.stop();
+    let counts = &cache(&site, &["verify"])["tables"];
+    assert!(tables::all().all(|table| counts[table.name].is_u64()) && counts["jobs"] == 2, "{counts}");
+
+    let spoil = |data: &Transaction| {
+        data.put_unlisted(tables::TURNS.name, b"key", b"no number")?;
+        data.put_unlisted("stray", b"key", b"value")
+    };
+    Store::open(&DataDir::at(site.data_dir())).unwrap().write(spoil).await.unwrap();
+    let said = site.run(&["cache", "verify"]).exits(1).stdout;
+    assert!(said.contains("`turns` cannot be read") && said.contains("`stray` is none of"), "{said}");
+}
+
+#[test]
+fn a_crashed_file_is_copied_only_if_its_last_commit_was_cut_off() {
+    // redb's flags, in the tenth byte of its header.
+    const NOT_CLOSED: u8 = 2;
+    const NOT_FLUSHED: u8 = 8;
+    let (site, service) = in_use();
+    service.stop();
+    let mut bytes = fs::read(site.path(DATA_FILE)).unwrap();
+    let without_room_for_a_copy = || Ran::of(site.command(&["why", "b.tgz"]).env("TMPDIR", "/absent"));
+    bytes[9] |= NOT_CLOSED;
+    site.write(DATA_FILE, &bytes);
+    without_room_for_a_copy().exits(1);
+
+    bytes[9] |= NOT_FLUSHED;
+    site.write(DATA_FILE, &bytes);
+    without_room_for_a_copy().exits(2);
+    assert_tells_all(&site);
+    Ran::of(site.command(&["submit", "a.tgz"]).env("TMPDIR", "/absent")).exits(0);
 }
 
 #[test]

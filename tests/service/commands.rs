@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::harness::{Service, Shelf, clean, drain, leaky, run_json, status, wait_until};
 use crate::support::archives::zip;
+use crate::support::fakes::github_token;
 use crate::support::mock::Mock;
 use crate::support::site::{Ran, Site, column};
 
@@ -141,6 +142,52 @@ fn scan_beside_a_service_reuses_its_results_and_no_reuse_does_not() {
     site.run(&["submit", "my leaky.tgz"]).exits(0);
     site.run(&["serve", "--drain", "--no-reuse"]).exits(0);
     assert_eq!(column(&run_json(&site, &["why", "my leaky.tgz"]).report()["invocations"], "/source"), ["ran"; 3]);
+}
+
+#[test]
+fn a_secret_in_a_path_is_never_stored() {
+    let (site, tokens) = (Site::new(), [1, 2].map(github_token));
+    let [first, second] = tokens.each_ref().map(|token| format!("{token}/app.tgz"));
+    site.write(&first, clean(0));
+    site.write(&second, leaky(3));
+    assert_eq!(
+        column(&site.scan(&[&first, &second]).exits(1).json()["reports"], "/verdict/state"),
+        ["allowed", "denied"]
+    );
+    assert!(site.run(&["submit", &first]).exits(2).stderr.contains("its name holds a secret"));
+    assert!(!tokens.iter().any(|token| site.has_stored(token)));
+    site.run(&["cache", "verify"]).exits(0);
+}
+
+#[test]
+fn a_platform_makes_no_second_artifact_of_a_package() {
+    let site = Site::new();
+    site.run(&["submit", "npm:demo@1.0.0", "--platform", "linux/arm64"]).exits(0);
+    site.run(&["why", "npm:demo@1.0.0"]).exits(3);
+    assert_eq!(run_json(&site, &["submit", "npm:demo@1.0.0"]).json()["jobs"][0]["is_new"], false);
+}
+
+#[test]
+fn a_scan_reviews_only_some_verdicts_and_why_is_right_about_the_rest() {
+    let (site, elsewhere) = (Site::new(), Site::new());
+    let pins = String::from_iter((0..2500).map(|number| format!("library{number}==1.0\n")));
+    let names = ["1/requirements.txt", "2/requirements.txt", "3/requirements.txt"];
+    for name in names {
+        site.write(name, &pins);
+        site.scan(&[name, "--scanners", "vulns"]).exits(3);
+    }
+    let affected = json!([{"package": {"ecosystem": "PyPI", "name": "library7"}, "versions": ["1.0"]}]);
+    elsewhere
+        .write("it.json", json!({"id": "MAL-1", "modified": "2026-01-01T00:00:00Z", "affected": affected}).to_string());
+    elsewhere.run(&["advisories", "import", "it.json"]).exits(0);
+    std::fs::rename(elsewhere.path("data/advisories"), site.path("data/advisories")).unwrap();
+
+    site.write("other.tgz", clean(0));
+    site.scan(&["other.tgz"]).exits(0);
+    assert_eq!(status(&site)["verdicts"]["denied"], 2);
+    site.run(&["why", names[0]]).exits(1);
+    site.scan(&["other.tgz"]).exits(0);
+    assert_eq!(status(&site)["verdicts"]["denied"], 3);
 }
 
 #[test]

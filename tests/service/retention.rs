@@ -1,11 +1,12 @@
 //! What is forgotten, and what never is.
 
-use tidewaiter::ledger::{Keep, Pruned, cache};
-use tidewaiter::model::{JobId, Lane};
+use tidewaiter::ledger::{Keep, LocalQueue, Pruned, cache};
+use tidewaiter::model::{JobId, Lane, Moment, ReuseKey};
 use tidewaiter::queue::{Ending, Queue};
 use tidewaiter::store::Reader;
 use tidewaiter::store::tables::{ARTIFACTS, JOBS};
 
+use super::harness::answers::{key, ran, reused, scanned};
 use super::harness::{Desk, leaky};
 
 const DAY: u64 = 86_400;
@@ -58,6 +59,51 @@ fn a_change_is_kept_until_its_webhook_has_it_or_has_long_been_gone() {
     without.run(without.ledger.subscribe_webhooks(desk.now()));
     assert_eq!(prune_after(&without, 29 * DAY).changes, 0);
     assert_eq!(prune_after(&without, 2 * DAY).changes, 1);
+}
+
+#[test]
+fn a_job_is_not_folded_without_a_result_that_was_pruned_under_it() {
+    let desk = Desk::new("");
+    let (queue, earlier) = (desk.queue(), desk.submit("earlier", Lane::FirstSeen));
+    let lease = desk.lease(1).remove(0);
+    let record = ran(&lease, key("layer", "v1"));
+    let result = record.results[0].run.id;
+    assert!(desk.run(queue.record(lease.token(), record)));
+    desk.run(desk.ledger.cancel(earlier, desk.now()));
+
+    let later = desk.submit("later", Lane::FirstSeen);
+    let token = desk.lease(1)[0].token();
+    assert!(desk.run(queue.record(token, reused(key("layer", "v1"), result))));
+    assert_eq!(desk.run(desk.ledger.prune(Keep::NOTHING, desk.now())).results, 1);
+    assert_eq!(desk.run(queue.finish(token, scanned("layer"))), None);
+    assert_eq!(desk.lease(1)[0].id, later);
+    desk.assert_sound();
+}
+
+#[test]
+fn the_last_decision_about_some_bytes_is_carried_on_whatever_the_clock_said() {
+    let desk = Desk::new("");
+    let mut last = JobId(0);
+    for (scanner, now) in [("secrets", 3000), ("malware", 2000), ("inventory", 1000)] {
+        last = desk.submit_for(scanner, Lane::FirstSeen, &[scanner]);
+        let job = desk.lease(1).remove(0);
+        let queue = LocalQueue { clock: Box::new(move || Moment(now)), ..desk.queue() };
+        let key = ReuseKey { scanner: scanner.to_owned(), ..key("layer", "v1") };
+        desk.run(queue.record(job.token(), ran(&job, key)));
+        desk.run(queue.finish(job.token(), scanned("layer")));
+    }
+    assert_eq!(desk.rows(last).len(), 3);
+}
+
+#[test]
+fn an_upload_without_a_job_goes_at_once_unless_it_is_still_arriving() {
+    let desk = Desk::new("");
+    let (killed, arriving) = (desk.neighbour(""), desk.ledger.new_upload().unwrap());
+    killed.ledger.new_upload().unwrap().keep().unwrap();
+    killed.die();
+    std::fs::write(desk.ledger.data_dir().upload(JobId(7)), "named just before a crash").unwrap();
+    assert_eq!(prune_after(&desk, 0).uploads, 2);
+    assert!(arriving.path().exists());
 }
 
 #[test]
