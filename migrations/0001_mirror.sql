@@ -69,7 +69,7 @@ CREATE TABLE results (
 );
 CREATE INDEX ON results (source_key);
 
--- One row for each artifact. The next four tables hold the rest of its report, and join on `artifact`.
+-- One row for each artifact.
 CREATE TABLE verdicts (
     -- It stays the same through rescans: the number of the job that gave the first verdict.
     artifact bigint NOT NULL,
@@ -81,13 +81,15 @@ CREATE TABLE verdicts (
     reasons text[] NOT NULL,
     job bigint NOT NULL,
     decided_at timestamptz NOT NULL,
+    -- The `source_key` of the rest of its report, in the next four tables. Artifacts of the same bytes share one.
+    report bytea NOT NULL,
     source_key bytea PRIMARY KEY
 );
 CREATE INDEX ON verdicts (artifact);
 CREATE INDEX ON verdicts (digest);
+CREATE INDEX ON verdicts (report);
 
-CREATE TABLE findings (
-    artifact bigint NOT NULL,
+CREATE TABLE report_findings (
     number bigint NOT NULL,
     id text NOT NULL,
     scanner text NOT NULL,
@@ -110,12 +112,10 @@ CREATE TABLE findings (
     evidence jsonb,
     source_key bytea NOT NULL
 );
-CREATE INDEX ON findings (source_key);
-CREATE INDEX ON findings (artifact);
-CREATE INDEX ON findings (id);
+CREATE INDEX ON report_findings (source_key);
+CREATE INDEX ON report_findings (id);
 
-CREATE TABLE locations (
-    artifact bigint NOT NULL,
+CREATE TABLE report_locations (
     -- The finding's `number`.
     number bigint NOT NULL,
     path text NOT NULL,
@@ -126,11 +126,9 @@ CREATE TABLE locations (
     in_final_image boolean NOT NULL,
     source_key bytea NOT NULL
 );
-CREATE INDEX ON locations (source_key);
-CREATE INDEX ON locations (artifact);
+CREATE INDEX ON report_locations (source_key);
 
-CREATE TABLE packages (
-    artifact bigint NOT NULL,
+CREATE TABLE report_packages (
     purl text NOT NULL,
     name text NOT NULL,
     version text NOT NULL,
@@ -138,11 +136,9 @@ CREATE TABLE packages (
     paths text[] NOT NULL,
     source_key bytea NOT NULL
 );
-CREATE INDEX ON packages (source_key);
-CREATE INDEX ON packages (artifact);
+CREATE INDEX ON report_packages (source_key);
 
-CREATE TABLE gaps (
-    artifact bigint NOT NULL,
+CREATE TABLE report_gaps (
     code text NOT NULL,
     reason text NOT NULL,
     path text NOT NULL,
@@ -150,7 +146,13 @@ CREATE TABLE gaps (
     scanners text[] NOT NULL,
     source_key bytea NOT NULL
 );
-CREATE INDEX ON gaps (source_key);
+CREATE INDEX ON report_gaps (source_key);
+
+-- The same, once for each artifact.
+CREATE VIEW findings AS SELECT artifact, shared.* FROM verdicts JOIN report_findings shared ON shared.source_key = report;
+CREATE VIEW locations AS SELECT artifact, shared.* FROM verdicts JOIN report_locations shared ON shared.source_key = report;
+CREATE VIEW packages AS SELECT artifact, shared.* FROM verdicts JOIN report_packages shared ON shared.source_key = report;
+CREATE VIEW gaps AS SELECT artifact, shared.* FROM verdicts JOIN report_gaps shared ON shared.source_key = report;
 
 CREATE TABLE verdict_changes (
     number bigint PRIMARY KEY,

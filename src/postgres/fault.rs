@@ -23,12 +23,18 @@ fn advice_for(code: &str) -> &'static str {
         "28000" | "28P01" => "; check the user and the password in the database URL",
         "3D000" => "; create it first, or correct the database URL",
         "3F000" | "42501" => "; the user needs to own the tables, and CREATE on their schema (see docs/postgresql.md)",
+        "26000" | "42P05" => "; a pooler must be in session mode (see docs/postgresql.md)",
         "42P07" => "; give Tidewaiter a database or a schema of its own (see docs/postgresql.md)",
         _ => "",
     }
 }
 
 impl Fault {
+    /// Such as a full disk here, which is no refusal and none of PostgreSQL's doing.
+    pub fn of_this_box(error: &anyhow::Error) -> Self {
+        Self { message: format!("{error:#}"), is_passing: true }
+    }
+
     pub(super) fn new(url: &DatabaseUrl, error: &anyhow::Error) -> Self {
         if let Some(fault) = error.downcast_ref::<Self>() {
             return fault.clone();

@@ -8,15 +8,18 @@ use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction, Postgres, Row};
 
+use super::database::{PATIENCE, within};
 use super::schema;
 use crate::model::{Moment, Stamp};
 
-/// A server that has vanished never says so. Clearing a large table takes the longest.
+/// Clearing a large table takes the longest.
 const LONGEST_STATEMENT: Duration = Duration::from_mins(10);
-/// A sender that froze must not keep its locks. And the plans must use the indexes even if the statistics are from
-/// when the tables were empty.
+/// A sender that froze must not keep its locks. A limit that suits people's queries must not stop a whole copy. And the
+/// plans must use the indexes even if the statistics are from when the tables were empty.
 const BEGIN_DELIVERY: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '1min'; \
-    SET LOCAL lock_timeout = '30s'; SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
+    SET LOCAL lock_timeout = '30s'; SET LOCAL statement_timeout = '10min'; SET LOCAL enable_seqscan = off; \
+    SET LOCAL jit = off";
+const BEGIN_DOWNLOAD: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = 0";
 
 /// Whose mirror it is, and how far it has got.
 pub struct State {
@@ -45,7 +48,7 @@ impl State {
                 schema_version, row_count, (SELECT max(version) FROM tidewaiter_migrations) AS migrations
             FROM mirror_state {locking}"
         );
-        let row = sqlx::query(AssertSqlSafe(select)).fetch_optional(connection).await?;
+        let row = within(PATIENCE, sqlx::query(AssertSqlSafe(select)).fetch_optional(connection)).await?;
         let row = row.context("the row of `mirror_state` was deleted; run INSERT INTO mirror_state DEFAULT VALUES")?;
         let number = |column: &str| row.try_get::<i64, _>(column);
         schema::refuse_newer(number("migrations")?)?;
@@ -72,7 +75,7 @@ impl<'a> Delivery<'a> {
         sender: &str,
         row_count: u64,
     ) -> Result<Self> {
-        let mut delivery = Self(in_time(connection.begin_with(BEGIN_DELIVERY)).await?);
+        let mut delivery = Self(within(LONGEST_STATEMENT, connection.begin_with(BEGIN_DELIVERY)).await?);
         let claim = "UPDATE mirror_state SET origin = $1, deliveries = $2, nonce = $3, written_by = $4,
             written_at = now(), schema_version = $5, row_count = $6 WHERE nonce = $7";
         let claim = sqlx::query(claim).bind(stamp.origin).bind(stamp.number).bind(stamp.nonce).bind(sender);
@@ -83,7 +86,7 @@ impl<'a> Delivery<'a> {
     }
 
     async fn run(&mut self, query: Query<'_, Postgres, PgArguments>) -> Result<u64> {
-        Ok(in_time(query.execute(&mut *self.0)).await?.rows_affected())
+        Ok(within(LONGEST_STATEMENT, query.execute(&mut *self.0)).await?.rows_affected())
     }
 
     /// Not TRUNCATE, which would wait for people's queries and then hold them up.
@@ -122,7 +125,7 @@ impl<'a> Delivery<'a> {
     }
 
     pub async fn commit(self) -> Result<()> {
-        in_time(self.0.commit()).await
+        within(LONGEST_STATEMENT, self.0.commit()).await
     }
 }
 
@@ -130,10 +133,6 @@ impl<'a> Delivery<'a> {
 fn delete_then_insert<'q>(delete: &str, insert: &str) -> Query<'q, Postgres, PgArguments> {
     let both = format!("WITH deleted AS ({delete} RETURNING 1) {insert} WHERE (SELECT count(*) FROM deleted) >= 0");
     sqlx::query(AssertSqlSafe(both))
-}
-
-async fn in_time<T>(statement: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-    Ok(tokio::time::timeout(LONGEST_STATEMENT, statement).await.context("it has stopped answering")??)
 }
 
 /// Visits each stored row's table, key and value, all as of one delivery. None if there has never been one.
@@ -144,11 +143,11 @@ pub async fn download(
     if schema::version(connection).await? == 0 {
         return Ok(None);
     }
-    let mut snapshot = connection.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
+    let mut snapshot = connection.begin_with(BEGIN_DOWNLOAD).await?;
     let state = State::read(&mut snapshot).await?;
     let select = sqlx::query("SELECT table_name, key, value FROM stored_rows ORDER BY table_name, key");
     let mut rows = select.fetch(&mut *snapshot);
-    while let Some(row) = in_time(rows.try_next()).await? {
+    while let Some(row) = within(LONGEST_STATEMENT, rows.try_next()).await? {
         visit([row.try_get::<&str, _>(0)?.as_bytes(), row.try_get(1)?, row.try_get(2)?])?;
     }
     Ok(state.stamp.is_some().then_some(state))

@@ -4,6 +4,8 @@ use anyhow::{Result, ensure};
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::{PgConnection, SqlSafeStr};
 
+use super::database::{PATIENCE, within};
+
 /// Each file's name and text, in order. They are numbered from 1.
 const MIGRATIONS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/migrations.rs"));
 pub const LATEST: i64 = MIGRATIONS.len() as i64;
@@ -11,11 +13,11 @@ pub const LATEST: i64 = MIGRATIONS.len() as i64;
 /// How many migrations the database has had. More than this release knows are refused.
 pub async fn version(connection: &mut PgConnection) -> Result<i64> {
     let has_tables = "SELECT to_regclass('tidewaiter_migrations') IS NOT NULL";
-    if !sqlx::query_scalar::<_, bool>(has_tables).fetch_one(&mut *connection).await? {
+    if !within(PATIENCE, sqlx::query_scalar::<_, bool>(has_tables).fetch_one(&mut *connection)).await? {
         return Ok(0);
     }
     let latest = "SELECT coalesce(max(version), 0) FROM tidewaiter_migrations";
-    refuse_newer(sqlx::query_scalar(latest).fetch_one(connection).await?)
+    refuse_newer(within(PATIENCE, sqlx::query_scalar(latest).fetch_one(connection)).await?)
 }
 
 pub(super) fn refuse_newer(version: i64) -> Result<i64> {

@@ -2,8 +2,6 @@
 //!
 //! It holds current values and no history, so a row that changed many times goes once, and sending it twice is harmless.
 
-use std::borrow::Cow;
-
 use anyhow::Result;
 
 use super::projection::{Projection, TypedChanges};
@@ -74,10 +72,7 @@ impl Batch {
                 Destination::StoredRows => {
                     delivery.replace_stored(Packed(stale).columns(), Packed(new).columns()).await?;
                 }
-                Destination::Typed(table) => {
-                    let objects = str::from_utf8(&new)?.trim_end_matches(',');
-                    delivery.replace_typed(table, Packed(stale).columns(), objects).await?;
-                }
+                Destination::Typed(table) => send_typed(delivery, table, Packed(stale), str::from_utf8(&new)?).await?,
             }
         }
         Ok(())
@@ -92,6 +87,22 @@ impl Batch {
     }
 }
 
+/// The rows of one report may be more than PostgreSQL takes in one value.
+async fn send_typed(
+    delivery: &mut Delivery<'_>,
+    table: &'static str,
+    mut stale: Packed<1>,
+    mut new: &str,
+) -> Result<()> {
+    while !stale.0.is_empty() || !new.is_empty() {
+        let line_end = new.as_bytes().get(2 * PIECE_BYTES..).and_then(|beyond| memchr::memchr(b'\n', beyond));
+        let (objects, rest) = new.split_at(line_end.map_or(new.len(), |end| 2 * PIECE_BYTES + end + 1));
+        delivery.replace_typed(table, stale.columns(), objects.trim_end_matches(",\n")).await?;
+        (stale, new) = (Packed::default(), rest);
+    }
+    Ok(())
+}
+
 impl Packer<'_> {
     fn add(&mut self, StoredRow { table, key, value }: StoredRow<'_>) -> Result<()> {
         if !self.batch.is_whole {
@@ -101,17 +112,10 @@ impl Packer<'_> {
             self.new.push([table.as_bytes(), key, value]);
         }
         self.batch.cut(Destination::StoredRows, &mut self.stale.0, &mut self.new.0, PIECE_BYTES)?;
-        for (projection, changes) in &mut self.typed {
-            let trigger = if self.batch.is_whole { projection.source } else { projection.trigger };
-            if table != trigger {
-                continue;
+        for (projection, changes) in self.typed.iter_mut().filter(|(projection, _)| projection.source == table) {
+            if let Some(value) = value {
+                projection.derive(self.data, key, value, changes);
             }
-            let source = if table == projection.source {
-                value.map(Cow::Borrowed)
-            } else {
-                self.data.value_of(projection.source, key)?.map(Cow::Owned)
-            };
-            source.iter().for_each(|source| projection.derive(self.data, key, source, changes));
             for (typed_table, TypedChanges { stale, new }) in projection.tables.iter().zip(changes) {
                 if !self.batch.is_whole {
                     stale.push([key]);

@@ -19,7 +19,7 @@ use crate::model::{Moment, Stamp};
 use crate::postgres::mirror::{self, Delivery, State};
 use crate::postgres::{Database, Fault};
 use crate::store::outbox::{self, LINK, Link};
-use crate::store::{Checksums, Reader, Viewer};
+use crate::store::{Checksums, Reader, Unwritten, Viewer};
 
 /// Changes gather for this long. Most of a job's rows are rewritten or gone by then.
 const BETWEEN_DELIVERIES: Duration = Duration::from_millis(500);
@@ -54,10 +54,6 @@ fn random_id() -> i64 {
 async fn take_turn(data_dir: &DataDir) -> Result<Lock> {
     let locks = Locks::new(data_dir, "mirror.lock");
     Ok(timeout(LONGEST_WAIT, locks.any_of(0..1)).await.context("another process is still delivering to it")??)
-}
-
-async fn read_state(connection: &mut PgConnection) -> Result<State> {
-    timeout(LONGEST_WAIT, State::read_settled(connection)).await.context("it has stopped answering")?
 }
 
 fn link_of(data: &impl Reader) -> Result<Link> {
@@ -107,9 +103,12 @@ impl Mirror {
         loop {
             let is_idle = self.ledger.read().and_then(|data| outbox::waiting(&data)).is_ok_and(|it| it.is_none());
             if !is_idle || Instant::now() >= next_check {
+                let started = Instant::now();
                 (pause, next_check) = match self.deliver(Claim::Own).await {
                     Ok(()) => (BETWEEN_DELIVERIES, Instant::now() + BETWEEN_IDLE_CHECKS),
-                    Err(_) => (LONGEST_PAUSE.min(pause * 2), Instant::now()),
+                    Err(fault) if fault.is_passing => (LONGEST_PAUSE.min(pause * 2), started),
+                    // A large copy that is refused each time must not keep a core busy.
+                    Err(_) => (LONGEST_PAUSE.min(pause * 2).max(started.elapsed() * 4), started),
                 };
             }
             if timeout(pause, &mut stop).await.is_ok() {
@@ -135,13 +134,13 @@ impl Mirror {
 
     async fn try_check(&mut self) -> Result<PgConnection> {
         let (mut connection, _turn) = (self.connect().await?, take_turn(self.ledger.data_dir()).await?);
-        Lineage::of(&self.link()?, &read_state(&mut connection).await?)?;
+        Lineage::of(&self.link()?, &State::read_settled(&mut connection).await?)?;
         self.turn_on().await.map(|()| connection)
     }
 
     async fn try_delivery(&mut self, claim: Claim) -> Result<PgConnection> {
         let (mut connection, _turn) = (self.connect().await?, take_turn(self.ledger.data_dir()).await?);
-        let state = read_state(&mut connection).await?;
+        let state = State::read_settled(&mut connection).await?;
         let lineage = if claim == Claim::TakeOver { Lineage::Behind } else { Lineage::of(&self.link()?, &state)? };
         self.turn_on().await?;
         if lineage == Lineage::Unacknowledged {
@@ -189,10 +188,15 @@ impl Mirror {
         format!("{}:{}", host.trim(), self.ledger.data_dir().path().display())
     }
 
+    fn fault(&self, error: anyhow::Error) -> Fault {
+        let is_local = error.is::<Unwritten>() || error.is::<std::io::Error>();
+        if is_local { Fault::of_this_box(&error) } else { self.database.fault(error) }
+    }
+
     /// Keeps a connection that has worked, and leaves word for `status`.
     async fn conclude(&mut self, outcome: Result<PgConnection>) -> Result<(), Fault> {
         let outcome = outcome.map(|connection| self.connection = Some(connection));
-        let outcome = outcome.map_err(|error| self.database.fault(error));
+        let outcome = outcome.map_err(|error| self.fault(error));
         if outcome.as_ref().is_err_and(|fault| !fault.is_passing) {
             self.is_ours.send_replace(false);
         }

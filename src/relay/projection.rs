@@ -15,8 +15,6 @@ type Fill = Box<dyn Fn(&mut Rows<'_>, &[u8]) -> Result<()> + Send + Sync>;
 
 pub struct Projection {
     pub source: &'static str,
-    /// A change to a key of this table has the source's row of that key derived anew. It is usually the source itself.
-    pub trigger: &'static str,
     /// No other projection may write to these.
     pub tables: &'static [&'static str],
     pub fill: Fill,
@@ -27,7 +25,7 @@ pub struct Projection {
 pub struct TypedChanges {
     /// The keys of the stored rows whose earlier rows must go.
     pub stale: Packed<1>,
-    /// JSON objects, each followed by a comma.
+    /// JSON objects, each on a line of its own that ends with a comma.
     pub new: Vec<u8>,
 }
 
@@ -60,7 +58,7 @@ impl Projection {
         fill: fn(&mut Rows<'_>, V) -> Result<()>,
     ) -> Self {
         let fill: Fill = Box::new(move |rows, value| fill(rows, source.decode(value)?));
-        Self { source: source.name, trigger: source.name, tables, fill }
+        Self { source: source.name, tables, fill }
     }
 
     /// `changes` has one for each of its tables.
@@ -110,7 +108,7 @@ impl Row<'_> {
 
 impl Drop for Row<'_> {
     fn drop(&mut self) {
-        self.0.extend_from_slice(b"},");
+        self.0.extend_from_slice(b"},\n");
     }
 }
 

@@ -1,14 +1,19 @@
 //! The tables that people query. Their columns are in `migrations/`.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, anyhow};
 
 use super::projection::{Projection, Rows, row};
 use crate::ledger::{Dossier, Scope};
-use crate::model::{Card, Change, Invocation, Job, JobId, Moment, ResultId, ScanResult, Waiver, WaiverEvent};
+use crate::model::{Card, Change, Digest, Invocation, Job, JobId, Moment, ResultId, ScanResult, Waiver, WaiverEvent};
 use crate::report::job::JobView;
 use crate::report::{FindingView, Report};
 use crate::scanner::secrets::matcher;
-use crate::store::tables::{CARD_FINDINGS, CARDS, CHANGES, INVOCATIONS, JOBS, RESULTS, WAIVER_EVENTS, WAIVERS};
+use crate::store::tables::{
+    ARTIFACTS, CARDS, CHANGES, INVOCATIONS, JOBS, REPORT_USES, REPORTS, RESULTS, WAIVER_EVENTS, WAIVERS,
+};
+use crate::store::{Reader, Span};
 
 pub fn projections() -> Vec<Projection> {
     vec![
@@ -16,11 +21,7 @@ pub fn projections() -> Vec<Projection> {
         Projection::new(INVOCATIONS, &["invocations"], invocation),
         Projection::new(RESULTS, &["results"], result),
         Projection::new(CARDS, &["verdicts"], verdict),
-        // Most rescans find what was there before, and change only the card.
-        Projection {
-            trigger: CARD_FINDINGS.name,
-            ..Projection::new(CARDS, &["findings", "locations", "packages", "gaps"], report)
-        },
+        Projection::new(REPORTS, &["report_findings", "report_locations", "report_packages", "report_gaps"], report),
         Projection::new(CHANGES, &["verdict_changes"], change),
         Projection::new(WAIVERS, &["waivers"], waiver),
         Projection::new(WAIVER_EVENTS, &["waiver_events"], waiver_event),
@@ -69,44 +70,47 @@ fn verdict(rows: &mut Rows<'_>, card: Card) -> Result<()> {
         artifact: card.first_job, target: matcher().mask(&card.order.target.to_string()),
         platform: card.order.platform.as_ref().map(ToString::to_string), registry: card.order.registry,
         digest: card.digest, state: card.verdict.state, reasons: card.verdict.reasons,
-        job: card.job, decided_at: card.decided_at,
+        job: card.job, decided_at: card.decided_at, report: format!("\\x{}", card.basis.hex()),
     );
     Ok(())
 }
 
-/// The rest of what `why` says.
-fn report(rows: &mut Rows<'_>, Card { first_job: artifact, job, .. }: Card) -> Result<()> {
+/// The rest of what `why` says, of any one of the artifacts that share it. Its own waivers may have changed since.
+fn report(rows: &mut Rows<'_>, waived: BTreeSet<String>) -> Result<()> {
+    let basis = Digest(rows.key.try_into()?);
+    let artifact = rows.data.first(REPORT_USES, &Span::under(&basis))?.context("no artifact has it")?;
+    let job = rows.data.require(ARTIFACTS, &artifact)?.job;
     let dossier = Dossier::of_job(rows.data, job, Scope::Stored, Moment::now())?.context("its job is missing")?;
     let report = Report::of_job("", &dossier).map_err(|rejection| anyhow!(rejection.error))?;
     for (number, view) in (1..).zip(&report.findings) {
-        finding(rows, artifact, number, view)?;
+        finding(rows, number, view, waived.contains(&view.id))?;
     }
     for package in &report.packages {
-        row!(rows, "packages",
-            artifact: artifact, purl: package.purl, name: package.name, version: package.version, license: package.license,
+        row!(rows, "report_packages",
+            purl: package.purl, name: package.name, version: package.version, license: package.license,
             paths: package.locations.iter().map(|location| &location.path).collect::<Vec<_>>(),
         );
     }
     for gap in &report.gaps {
-        row!(rows, "gaps",
-            artifact: artifact, code: gap.code, reason: gap.reason, path: gap.path,
+        row!(rows, "report_gaps",
+            code: gap.code, reason: gap.reason, path: gap.path,
             layer: gap.layer.map(|layer| layer.digest), scanners: gap.scanners,
         );
     }
     Ok(())
 }
 
-fn finding(rows: &mut Rows<'_>, artifact: JobId, number: u64, finding: &FindingView) -> Result<()> {
-    row!(rows, "findings",
-        artifact: artifact, number: number, id: finding.id, scanner: finding.scanner, code: finding.code, rule: finding.rule,
-        title: finding.title, severity: finding.severity, effect: finding.effect, is_waived: finding.waiver.is_some(),
+fn finding(rows: &mut Rows<'_>, number: u64, finding: &FindingView, is_waived: bool) -> Result<()> {
+    row!(rows, "report_findings",
+        number: number, id: finding.id, scanner: finding.scanner, code: finding.code, rule: finding.rule,
+        title: finding.title, severity: finding.severity, effect: finding.effect, is_waived: is_waived,
         purl: finding.package.as_ref().map(|package| &package.purl),
         key_check: finding.key_check.as_ref().map(|check| check.current.outcome),
         ..finding.detail
     );
     for location in &finding.locations {
-        row!(rows, "locations",
-            artifact: artifact, number: number, path: location.path, line: location.line, byte_column: location.column,
+        row!(rows, "report_locations",
+            number: number, path: location.path, line: location.line, byte_column: location.column,
             layer: location.layer.map(|layer| layer.digest), layer_position: location.layer.map(|layer| layer.position),
             in_final_image: location.in_final_image,
         );

@@ -56,6 +56,7 @@ fn a_database_that_will_not_do_is_refused_with_the_cause() {
     for (url, cause) in [
         (postgres.url().replace(PASSWORD, &format!("not-{PASSWORD}")), "check the user and the password"),
         (postgres.url() + "&sslmode=sometimes", "sometimes"),
+        (postgres.url() + "&sslrootcert=absent.pem", "the file that `sslrootcert` names"),
         (postgres.url_for("tidewaiter", "absent"), "create it first"),
         (postgres.url_for("guest", "tidewaiter"), "CREATE on their schema"),
         (postgres.url_for("tidewaiter", "latin"), "must be UTF8"),

@@ -45,6 +45,17 @@ fn scans_go_on_while_postgresql_is_down_and_the_lag_shows() {
 }
 
 #[test]
+fn a_repeated_scan_commits_no_row_that_it_only_reuses() {
+    let postgres = Postgres::start();
+    let site = mirrored_site(&postgres);
+    scan_another(&site, 1).exits(0);
+    site.configure("");
+    scan_another(&site, 1).exits(0);
+    // The reservation, the lease and the fold. The first two usually share a commit.
+    assert!(status(&site)["mirror"]["pending_commits"].as_u64().unwrap() <= 3);
+}
+
+#[test]
 fn kills_and_crashes_in_mid_drain_lose_nothing() {
     let mut postgres = Postgres::start();
     let site = mirrored_site(&postgres);

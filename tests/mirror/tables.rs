@@ -97,10 +97,49 @@ fn a_rescan_that_finds_the_same_rewrites_only_the_verdict() {
     let postgres = Postgres::start();
     let site = drained_site(&postgres);
     let writers = |table: &str| postgres.query(&format!("SELECT DISTINCT xmin::text FROM {table} ORDER BY 1"));
-    let [verdicts, findings] = ["verdicts", "findings"].map(writers);
+    let [verdicts, findings] = ["verdicts", "report_findings"].map(writers);
     site.scan(&TARGETS).exits(1);
     assert_ne!(writers("verdicts"), verdicts);
-    assert_eq!(writers("findings"), findings);
+    assert_eq!(writers("report_findings"), findings);
+}
+
+#[test]
+fn the_same_bytes_share_their_findings_until_a_waiver_parts_them() {
+    let postgres = Postgres::start();
+    let site = mirrored_site(&postgres);
+    let names = ["live.tgz", "test.tgz"];
+    names.iter().for_each(|name| drop(site.write(name, leaky(1))));
+    let finding = site.scan(&names).json()["reports"][0]["findings"][0]["id"].clone();
+    let counts =
+        "SELECT (SELECT count(*) FROM report_findings), count(*), count(*) FILTER (WHERE is_waived) FROM findings";
+    assert_eq!(postgres.query(counts), ["1|2|0"]);
+
+    let id = finding.as_str().unwrap();
+    site.run(&["waive", id, "--reason", "known", "--expires", "1d", "--target", "*/test.tgz"]).exits(0);
+    assert_eq!(postgres.query(counts), ["2|2|1"]);
+    site.run(&["waive", "--revoke", id]).exits(0);
+    assert_eq!(postgres.query(counts), ["1|2|0"]);
+}
+
+#[test]
+fn a_report_that_shows_its_archives_name_is_not_shared_with_another_name() {
+    let postgres = Postgres::start();
+    let site = mirrored_site(&postgres);
+    let (names, whole) = (["one.tgz", "two.tgz"], leaky(1));
+    names.iter().for_each(|name| drop(site.write(name, &whole[..whole.len() / 2])));
+    site.scan(&names);
+    assert_eq!(postgres.query("SELECT DISTINCT path FROM gaps ORDER BY 1"), names);
+}
+
+#[test]
+fn a_report_too_large_for_one_statement_arrives_whole() {
+    let postgres = Postgres::start();
+    let site = mirrored_site(&postgres);
+    let folder = "long-name/".repeat(300);
+    let tokens = Vec::from_iter((0..1500).map(github_token)).join("\n");
+    site.write("many.zip", zip(&[(&format!("{folder}.env"), &tokens)]));
+    site.scan(&["many.zip", "--scanners", "secrets"]).exits(1);
+    assert_eq!(postgres.query("SELECT count(*), sum(length(path)) > 3000000 FROM locations"), ["1500|t"]);
 }
 
 #[test]
