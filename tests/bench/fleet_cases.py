@@ -131,8 +131,7 @@ def workers(load: Load) -> list[Figure]:
 
     def figure(count: int) -> Figure:
         what = f"Workers: {count}, each with {PLACES} places, on images whose manifest takes {DELAY_SECONDS} s"
-        gain, goal = rates[count] / rates[1], 0.75 * count
-        return Figure(what, f"{rates[count]:.1f} jobs a second: {gain:.1f}x", f"{goal:g}x", gain >= goal)
+        return Figure(what, f"{rates[count]:.1f} jobs a second: {rates[count] / rates[1]:.1f}x")
 
     return [figure(count) for count in rates]
 

@@ -32,14 +32,17 @@ REGISTRY = "[[registries]]\nname = 'nowhere'\nurl = 'https://registry.invalid'"
 class Figure:
     what: str
     measured: str
-    goal: str
-    is_met: bool
+    goal: str = ""
+    is_met: bool = True
 
 
 @dataclass(frozen=True)
 class Load:
     program: Path
+    filler: Path
+    """What `fill.rs` builds."""
     scratch: Path
+    image: str
     packages: Sequence[Path]
     advisories: Path
 

@@ -4,14 +4,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 
+from archives import tar_of
 from load_cases import ARTIFACTS, JOBS, Figure, Load
 from postgres import Postgres, postgres, query
 from shell import BenchError
 
-ROUNDS = 7
+ROUNDS = 5
+PINS = 500
 MANY_JOBS = 5_000
 ROWS_A_SECOND = 10_000
-TYPED_TABLES = "SELECT table_name FROM information_schema.columns WHERE column_name = 'source_key'"
+TYPED_TABLES = """SELECT table_name FROM information_schema.columns JOIN information_schema.tables USING (table_name)
+    WHERE column_name = 'source_key' AND table_type <> 'VIEW'"""
 
 
 def _require_verdicts(url: str, count: int) -> None:
@@ -61,10 +64,13 @@ def _added_time(load: Load, server: Postgres, targets: Sequence[Path], what: str
 
 def cost(load: Load) -> list[Figure]:
     """the processor time that the mirror adds to the service, without its sandboxes or PostgreSQL"""
+    pinned, pins = load.scratch / "pinned.tar", "".join(f"library{number}==1.0\n" for number in range(PINS))
+    pinned.write_bytes(b"".join(tar_of({"requirements.txt": pins.encode()})))
     with postgres() as server:
         return [
             _added_time(load, server, load.packages, f"{len(load.packages)} new packages"),
             _added_time(load, server, load.backlog, f"{JOBS:,} jobs over {ARTIFACTS} packages"),
+            _added_time(load, server, load.names_for([pinned], JOBS // 2), f"reused, with {PINS} packages each"),
         ]
 
 

@@ -64,7 +64,7 @@ class Site:
         self._program, self._root = program, Path(mkdtemp(dir=scratch))
         self.data, self.log = self._root / "data", self._root / "log"
         (self._root / "config.toml").write_text(configuration)
-        self._environment = {
+        self.environment = {
             "TIDEWAITER_CONFIG": str(self._root / "config.toml"),
             "TIDEWAITER_DATA_DIR": str(self.data),
             "TIDEWAITER_TOKEN": TOKEN,
@@ -74,7 +74,7 @@ class Site:
         }
 
     def time(self, *words: str | Path, exit_codes: Collection[int] = (0,)) -> float:
-        return Command([self._program, *words], exit_codes, self._environment).run(self._root)
+        return Command([self._program, *words], exit_codes, self.environment).run(self._root)
 
     def json(self, *words: str | Path, exit_codes: Collection[int] = (0,)) -> Any:
         self.time(*words, "--format", "json", exit_codes=exit_codes)
@@ -83,7 +83,7 @@ class Site:
     def own_processor_seconds(self, *words: str) -> float:
         with (
             self.log.open("wb") as log,
-            subprocess.Popen([self._program, *words], stderr=log, env=os.environ | self._environment) as process,
+            subprocess.Popen([self._program, *words], stderr=log, env=os.environ | self.environment) as process,
         ):
             # Once it is reaped, its time is mixed with its children's.
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
@@ -105,7 +105,7 @@ class Site:
         words = [str(self._program), command, "--listen", "127.0.0.1:0", *options]
         with (
             self.log.open("wb") as log,
-            subprocess.Popen(words, stdout=subprocess.PIPE, stderr=log, env=os.environ | self._environment) as process,
+            subprocess.Popen(words, stdout=subprocess.PIPE, stderr=log, env=os.environ | self.environment) as process,
         ):
             try:
                 address = process.stdout.readline().decode().strip().partition("http://")[2] if process.stdout else ""
