@@ -129,7 +129,7 @@ impl Inventory {
 
     /// Into an order that does not depend on how threads ran.
     pub fn sort(&mut self) {
-        self.packages.sort_by(|a, b| (&a.1, &a.0).cmp(&(&b.1, &b.0)));
+        self.packages.sort_unstable_by(|a, b| (&a.1, &a.0).cmp(&(&b.1, &b.0)));
         self.packages.dedup();
         self.distributions.sort();
     }

@@ -1,6 +1,6 @@
 //! Which packages the whole target has, and which part brought each in.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::final_image::{self, Sighting};
 use crate::model::{Distribution, FilePath, Installed, Inventory, Location, Outline, Package, Part};
@@ -15,24 +15,28 @@ pub struct Listing<'a> {
 
 /// There is one listing for each part, in the subject's order. Each distinct package comes once, sorted.
 pub fn installed(listings: &[Listing<'_>]) -> Vec<Installed> {
-    let distributions = remaining(listings, |inventory| &inventory.distributions, |a, b| a == b);
-    let mut by_purl: HashMap<String, Installed> = HashMap::new();
-    for (package, part, location) in remaining(listings, |inventory| &inventory.packages, is_same_build) {
+    let roots = Roots::of(remaining(listings, |inventory| &inventory.distributions, |a, b| a == b));
+    let listed = remaining(listings, |inventory| &inventory.packages, is_same_build);
+    let mut installed: Vec<Installed> = Vec::with_capacity(listed.len());
+    let mut by_purl: HashMap<String, usize> = HashMap::with_capacity(listed.len());
+    for (package, part, location) in listed {
         let mut package = package.clone();
         if package.ecosystem.is_of_a_distribution() && package.distribution.is_none() {
-            package.distribution = distribution_around(&location.path, &distributions).cloned();
+            package.distribution = roots.around(&location.path).cloned();
         }
-        let licence = package.licence.take();
-        let known = by_purl.entry(package.purl()).or_insert(Installed { package, places: Vec::new() });
-        known.package.licence = known.package.licence.take().or(licence);
-        known.places.push((part, location));
+        let index = *by_purl.entry(package.purl()).or_insert(installed.len());
+        if let Some(known) = installed.get_mut(index) {
+            known.package.licence = known.package.licence.take().or(package.licence);
+            known.places.push((part, location));
+        } else {
+            installed.push(Installed { package, places: vec![(part, location)] });
+        }
     }
-    let mut installed: Vec<_> = by_purl.into_values().collect();
     for Installed { places, .. } in &mut installed {
         places.sort();
         places.dedup();
     }
-    installed.sort_by(|a, b| a.package.cmp(&b.package));
+    installed.sort_unstable_by(|a, b| a.package.cmp(&b.package));
     installed
 }
 
@@ -41,16 +45,27 @@ fn is_same_build(a: &Package, b: &Package) -> bool {
     (&a.name, &a.version, &a.architecture) == (&b.name, &b.version, &b.architecture)
 }
 
-/// The nearest root file system's. `etc/os-release` overrides `usr/lib/os-release`.
-fn distribution_around<'a>(path: &FilePath, all: &[(&'a Distribution, usize, Location)]) -> Option<&'a Distribution> {
-    let path = path.to_string();
-    let ranked = all.iter().filter_map(|(distribution, _, location)| {
-        let file = location.path.to_string();
-        let in_etc = file.strip_suffix("etc/os-release");
-        let root = in_etc.or(file.strip_suffix("usr/lib/os-release")).unwrap_or(&file);
-        path.starts_with(root).then_some(((root.len(), in_etc.is_some()), *distribution))
-    });
-    ranked.max().map(|(_, distribution)| distribution)
+/// Each distribution by what it holds for: the folder of a root file system, or the path of an SBOM.
+struct Roots<'a>(HashMap<String, &'a Distribution>);
+
+impl<'a> Roots<'a> {
+    /// `etc/os-release` overrides `usr/lib/os-release`.
+    fn of(distributions: Vec<(&'a Distribution, usize, Location)>) -> Self {
+        let ranked = distributions.into_iter().map(|(distribution, _, location)| {
+            let file = location.path.to_string();
+            let in_etc = file.strip_suffix("etc/os-release");
+            let root = in_etc.or(file.strip_suffix("usr/lib/os-release")).unwrap_or(&file);
+            (in_etc.is_some(), distribution, root.to_owned())
+        });
+        Self(BTreeSet::from_iter(ranked).into_iter().map(|(_, distribution, root)| (root, distribution)).collect())
+    }
+
+    /// The nearest one's.
+    fn around(&self, path: &FilePath) -> Option<&'a Distribution> {
+        let path = path.to_string();
+        let folders = path.rmatch_indices(['/', '!']).map(|(separator, _)| &path[..=separator]);
+        [path.as_str()].into_iter().chain(folders).chain([""]).find_map(|root| self.0.get(root).copied())
+    }
 }
 
 /// The items that the whole target still has, each with the part that introduced it.

@@ -2,13 +2,38 @@
 
 use std::collections::BTreeSet;
 
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
-use super::{Bill, Described, TOOL, VERSION, terms, without_nulls};
+use super::{Bill, Described, Streamed, TOOL, VERSION, without_nulls};
 use crate::report::{PackageView, Reports};
 
-pub fn cyclonedx(reports: &Reports) -> Value {
-    let bill = Bill::of(reports);
+pub fn cyclonedx(reports: &Reports) -> impl Serialize {
+    Document(Bill::of(reports))
+}
+
+struct Document<'a>(Bill<'a>);
+
+impl Serialize for Document<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(bill) = self;
+        let components = bill.packages.values().map(|views| component(views, bill.licence(views)));
+        let doubted = bill.targets.iter().filter(|target| target.doubt.is_some());
+        let compositions = doubted.map(|target| json!({"aggregate": "incomplete", "dependencies": [target.id]}));
+        let mut document = serializer.serialize_map(None)?;
+        document.serialize_entry("bomFormat", "CycloneDX")?;
+        document.serialize_entry("specVersion", "1.6")?;
+        document.serialize_entry("serialNumber", &format!("urn:uuid:{}", bill.uuid))?;
+        document.serialize_entry("version", &1)?;
+        document.serialize_entry("metadata", &metadata(bill))?;
+        document.serialize_entry("components", &Streamed(components))?;
+        document.serialize_entry("dependencies", &Streamed(bill.targets.iter().map(dependencies)))?;
+        document.serialize_entry("compositions", &Streamed(compositions))?;
+        document.end()
+    }
+}
+
+fn metadata(bill: &Bill<'_>) -> Value {
     let subject = match &bill.targets[..] {
         [only] => target(only),
         all => json!({
@@ -17,26 +42,15 @@ pub fn cyclonedx(reports: &Reports) -> Value {
             "components": all.iter().map(target).collect::<Vec<_>>(),
         }),
     };
-    let dependencies = bill.targets.iter().map(
-        |target| json!({"ref": target.id, "dependsOn": target.packages.iter().map(|it| &it.purl).collect::<Vec<_>>()}),
-    );
-    let doubted = bill.targets.iter().filter(|target| target.doubt.is_some());
-    let compositions = doubted.map(|target| json!({"aggregate": "incomplete", "dependencies": [target.id]}));
-    let mut document = json!({
-        "bomFormat": "CycloneDX",
-        "specVersion": "1.6",
-        "serialNumber": format!("urn:uuid:{}", bill.uuid),
-        "version": 1,
-        "metadata": {
-            "timestamp": bill.created,
-            "tools": {"components": [{"type": "application", "name": TOOL, "version": VERSION}]},
-            "component": subject,
-        },
-    });
-    document["components"] = bill.packages.values().map(|views| component(views)).collect();
-    document["dependencies"] = dependencies.collect();
-    document["compositions"] = compositions.collect();
-    document
+    json!({
+        "timestamp": bill.created,
+        "tools": {"components": [{"type": "application", "name": TOOL, "version": VERSION}]},
+        "component": subject,
+    })
+}
+
+fn dependencies(target: &Described<'_>) -> Value {
+    json!({"ref": target.id, "dependsOn": target.packages.iter().map(|package| &package.purl).collect::<Vec<_>>()})
 }
 
 fn property(name: &str, value: &str) -> Value {
@@ -53,7 +67,7 @@ fn target(target: &Described<'_>) -> Value {
     }))
 }
 
-fn component(views: &[&PackageView]) -> Value {
+fn component(views: &[&PackageView], licence: Option<String>) -> Value {
     let locations = || views.iter().flat_map(|view| &view.locations);
     let paths: BTreeSet<_> = locations().map(|location| &location.path).collect();
     let layers: BTreeSet<_> = locations().filter_map(|location| Some(location.layer?.digest.to_string())).collect();
@@ -64,7 +78,7 @@ fn component(views: &[&PackageView]) -> Value {
         "name": name,
         "version": Some(version).filter(|version| !version.is_empty()),
         "purl": purl,
-        "licenses": terms(views).map(|terms| json!([{"expression": terms.expression().to_string()}])),
+        "licenses": licence.map(|expression| json!([{"expression": expression}])),
         "evidence": {"occurrences": paths.iter().map(|path| json!({"location": path})).collect::<Vec<_>>()},
         "properties": layers.iter().map(|digest| property("layer", digest)).collect::<Vec<_>>(),
     }))

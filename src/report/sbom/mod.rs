@@ -5,6 +5,8 @@ mod spdx;
 
 use std::collections::BTreeMap;
 
+use serde::{Serialize, Serializer};
+
 pub use cyclonedx::cyclonedx;
 pub use spdx::spdx;
 
@@ -20,6 +22,8 @@ struct Bill<'a> {
     targets: Vec<Described<'a>>,
     /// By package URL, with one view from each target that has it.
     packages: BTreeMap<&'a str, Vec<&'a PackageView>>,
+    /// By the text that packages declare.
+    terms: BTreeMap<&'a str, Terms>,
     uuid: String,
     created: String,
 }
@@ -54,12 +58,30 @@ impl<'a> Bill<'a> {
         });
         let numbered = |(target, number)| Described { id: format!("target-{number}"), ..target };
         let targets: Vec<_> = scanned.chain(rejected).zip(1..).map(numbered).collect();
-        let mut packages: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let (mut packages, mut terms) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
         for package in targets.iter().flat_map(|target| target.packages) {
             packages.entry(package.purl.as_str()).or_default().push(package);
+            if let Some(declared) = package.license.as_deref() {
+                terms.entry(declared).or_insert_with(|| Terms::read(declared));
+            }
         }
         let created = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-        Self { targets, packages, uuid: random_uuid(), created }
+        Self { targets, packages, terms, uuid: random_uuid(), created }
+    }
+
+    /// As an SPDX expression.
+    fn licence(&self, views: &[&PackageView]) -> Option<String> {
+        let declared = views.iter().find_map(|view| view.license.as_deref())?;
+        Some(self.terms[declared].expression().to_string())
+    }
+}
+
+/// A list whose items are made as they are written. All at once, they would take kilobytes for each package.
+struct Streamed<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
     }
 }
 
@@ -75,10 +97,6 @@ fn doubt(report: &Report) -> Option<String> {
         let has_run = report.invocations.iter().any(|invocation| invocation.scanner == INVENTORY);
         (!has_run).then(|| format!("the `{INVENTORY}` scanner did not run"))
     }
-}
-
-fn terms(views: &[&PackageView]) -> Option<Terms> {
-    views.iter().find_map(|view| view.license.as_deref()).map(Terms::read)
 }
 
 fn random_uuid() -> String {

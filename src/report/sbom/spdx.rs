@@ -2,35 +2,42 @@
 
 use std::collections::BTreeSet;
 
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
-use super::{Bill, Described, TOOL, VERSION, terms, without_nulls};
+use super::{Bill, Described, Streamed, TOOL, VERSION, without_nulls};
 use crate::model::{Digest, Terms};
 use crate::report::{PackageView, Reports};
 
 const UNSAID: &str = "NOASSERTION";
 
-pub fn spdx(reports: &Reports) -> Value {
-    let bill = Bill::of(reports);
-    let (mut packages, mut unlisted) = (bill.targets.iter().map(target).collect::<Vec<_>>(), BTreeSet::new());
-    for views in bill.packages.values() {
-        let terms = terms(views);
-        unlisted.extend(terms.iter().flat_map(Terms::unlisted_ids));
-        packages.push(package(views, terms));
+pub fn spdx(reports: &Reports) -> impl Serialize {
+    Document(Bill::of(reports))
+}
+
+struct Document<'a>(Bill<'a>);
+
+impl Serialize for Document<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(bill) = self;
+        let names: Vec<_> = bill.targets.iter().map(|target| target.name).collect();
+        let creation = json!({"created": bill.created, "creators": [format!("Tool: {TOOL}-{VERSION}")]});
+        let packages = bill.packages.values().map(|views| package(views, bill.licence(views)));
+        let unlisted: BTreeSet<_> = bill.terms.values().flat_map(Terms::unlisted_ids).collect();
+        let explained =
+            |id| json!({"licenseId": id, "extractedText": "The package declares this name, without its text."});
+        let mut document = serializer.serialize_map(None)?;
+        document.serialize_entry("spdxVersion", "SPDX-2.3")?;
+        document.serialize_entry("dataLicense", "CC0-1.0")?;
+        document.serialize_entry("SPDXID", "SPDXRef-DOCUMENT")?;
+        document.serialize_entry("name", &names.join(", "))?;
+        document.serialize_entry("documentNamespace", &format!("urn:uuid:{}", bill.uuid))?;
+        document.serialize_entry("creationInfo", &creation)?;
+        document.serialize_entry("packages", &Streamed(bill.targets.iter().map(target).chain(packages)))?;
+        document.serialize_entry("hasExtractedLicensingInfos", &Streamed(unlisted.iter().map(explained)))?;
+        document.serialize_entry("relationships", &Streamed(bill.targets.iter().flat_map(relationships)))?;
+        document.end()
     }
-    let mut document = json!({
-        "spdxVersion": "SPDX-2.3",
-        "dataLicense": "CC0-1.0",
-        "SPDXID": "SPDXRef-DOCUMENT",
-        "name": bill.targets.iter().map(|target| target.name).collect::<Vec<_>>().join(", "),
-        "documentNamespace": format!("urn:uuid:{}", bill.uuid),
-        "creationInfo": {"created": bill.created, "creators": [format!("Tool: {TOOL}-{VERSION}")]},
-    });
-    let explained = |id| json!({"licenseId": id, "extractedText": "The package declares this name, without its text."});
-    document["packages"] = packages.into();
-    document["hasExtractedLicensingInfos"] = unlisted.iter().map(explained).collect();
-    document["relationships"] = bill.targets.iter().flat_map(relationships).collect();
-    document
 }
 
 /// An id may hold few of the characters of a package URL.
@@ -38,7 +45,7 @@ fn id_of(package: &PackageView) -> String {
     format!("package-{}", hex::encode(Digest::of(package.purl.as_bytes()).prefix::<12>()))
 }
 
-fn relationships(target: &Described<'_>) -> impl Iterator<Item = Value> {
+fn relationships(target: &Described<'_>) -> impl Iterator<Item = Value> + Clone {
     let relate = |from: &str, kind: &str, to: &str| {
         let (from, to) = (format!("SPDXRef-{from}"), format!("SPDXRef-{to}"));
         json!({"spdxElementId": from, "relationshipType": kind, "relatedSpdxElement": to})
@@ -59,7 +66,7 @@ fn target(target: &Described<'_>) -> Value {
     }))
 }
 
-fn package(views: &[&PackageView], terms: Option<Terms>) -> Value {
+fn package(views: &[&PackageView], licence: Option<String>) -> Value {
     let paths: BTreeSet<_> = views.iter().flat_map(|view| &view.locations).map(|it| it.path.as_str()).collect();
     let PackageView { purl, name, version, .. } = views[0];
     without_nulls(json!({
@@ -70,7 +77,7 @@ fn package(views: &[&PackageView], terms: Option<Terms>) -> Value {
         "filesAnalyzed": false,
         "sourceInfo": format!("listed in {}", Vec::from_iter(paths).join(", ")),
         "licenseConcluded": UNSAID,
-        "licenseDeclared": terms.map_or_else(|| UNSAID.to_owned(), |terms| terms.expression().to_string()),
+        "licenseDeclared": licence.as_deref().unwrap_or(UNSAID),
         "externalRefs": [{"referenceCategory": "PACKAGE-MANAGER", "referenceType": "purl", "referenceLocator": purl}],
     }))
 }
