@@ -57,3 +57,9 @@ fn a_file_past_the_limit_is_a_gap() {
     let report = scan_file("uv.lock", "\n".repeat(17 << 20)).exits(3).report();
     assert_eq!(report["gaps"][0]["reason"], "cannot read this lock file: it is larger than 16 MiB");
 }
+
+#[test]
+fn yaml_that_is_nested_too_deeply_is_a_gap() {
+    let report = scan_file("pnpm-lock.yaml", "- ".repeat(100)).exits(3).report();
+    assert_eq!(report["gaps"][0]["reason"], "cannot read this lock file: line 1: it is nested more than 64 deep");
+}

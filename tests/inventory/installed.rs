@@ -6,6 +6,29 @@ use crate::support::archives::{gzip, tar, tgz, zip};
 use crate::support::site::column;
 
 const METADATA: &str = "Metadata-Version: 2.1\nName: Shop_Cart\nVersion: 2.0\n\nVersion: 9 is only prose\n";
+const PINNED: &str = "old==0.1";
+
+/// One of each kind of text that lies in a root file system.
+pub const FILES: [(&str, &str); 12] = [
+    DEBIAN,
+    (
+        DPKG_STATUS,
+        "Package: libcart\nStatus: install ok installed\nSource: cart (1)\nVersion: 1+b1\nDescription: a\n b\n",
+    ),
+    ("usr/share/doc/libcart/copyright", "See /usr/share/common-licenses/GPL-2.\n\nFiles: *\nLicense: Expat\n"),
+    ("lib/apk/db/installed", "P:cart\nV:1-r0\nA:x86_64\nL:MIT\no:shop\n"),
+    ("node_modules/a/package.json", r#"{"name": "@shop/a", "version": "v1.0.0", "licenses": [{"type": "ISC"}]}"#),
+    ("site-packages/a-1.dist-info/METADATA", "Name: a\nVersion: 1\nLicense: Mine\nClassifier: License :: MIT License"),
+    ("site-packages/b.egg-info/PKG-INFO", "Name: b\nVersion: 1\nLicense-Expression: 0BSD"),
+    ("site-packages/c-1.egg-info", "Name: c\nVersion: 1\nLicense: UNKNOWN"),
+    (
+        "specifications/default/a-1.gemspec",
+        "s.name = \"a\".freeze\ns.version = \"1\"\ns.licenses = [\"MIT\", \"Ruby\"]",
+    ),
+    ("META-INF/MANIFEST.MF", "Bundle-SymbolicName: com.shop.till;a=b\nBundle-Version: 3\nBundle-License: EPL-2.0\n"),
+    ("META-INF/maven/com.shop/cart/pom.properties", "groupId=com.shop\nartifactId=cart\nversion=2.0\n"),
+    ("META-INF/maven/com.shop/cart/pom.xml", "<licenses><license><name>MIT</name></license></licenses>"),
+];
 
 #[test]
 fn dpkg_lists_what_is_on_disk_with_its_source() {
@@ -34,23 +57,32 @@ fn apk_lists_packages_with_their_origin() {
 
 #[test]
 fn installed_packages_are_listed_with_their_licences() {
-    let gemspec = "s.name = \"cart\".freeze\ns.version = \"1.2\"\ns.licenses = [\"MIT\".freeze, \"Ruby\".freeze]\n";
-    let report = scan_directory(&[
-        (
-            "node_modules/@shop/test/package.json",
-            r#"{"name": "@shop/test", "version": "1.0.0", "licenses": [{"type": "ISC"}]}"#,
-        ),
-        (
-            "site-packages/a-1.dist-info/METADATA",
-            "Name: a\nVersion: 1\nLicense: Mine\nClassifier: License :: OSI Approved :: MIT License",
-        ),
-        ("site-packages/b.egg-info/PKG-INFO", "Name: b\nVersion: 1\nLicense-Expression: 0BSD"),
-        ("site-packages/c-1.egg-info", "Name: c\nVersion: 1\nLicense: UNKNOWN"),
-        ("gems/3.3.0/specifications/default/cart-1.2.gemspec", gemspec),
-    ])
-    .report();
-    assert_eq!(column(&report["packages"], "/name"), ["@shop/test", "a", "b", "c", "cart"]);
-    assert_eq!(column(&report["packages"], "/license"), ["ISC", "MIT License", "0BSD", "null", "MIT OR Ruby"]);
+    let packages = scan_directory(&FILES).exits(0).report()["packages"].take();
+    let listed: Vec<_> = column(&packages, "/purl").into_iter().zip(column(&packages, "/license")).collect();
+    let expected = [
+        ("pkg:deb/debian/libcart@1%2Bb1?distro=debian-12&upstream=cart%401", "Expat"),
+        ("pkg:apk/debian/cart@1-r0?arch=x86_64&distro=debian-12&upstream=shop", "MIT"),
+        ("pkg:npm/%40shop/a@1.0.0", "ISC"),
+        ("pkg:pypi/a@1", "MIT License"),
+        ("pkg:pypi/b@1", "0BSD"),
+        ("pkg:pypi/c@1", "null"),
+        ("pkg:gem/a@1", "MIT OR Ruby"),
+        ("pkg:maven/com.shop/cart@2.0", "MIT"),
+        ("pkg:maven/com.shop/till@3", "EPL-2.0"),
+    ];
+    assert_eq!(listed, expected.map(|(purl, licence)| (purl.to_owned(), licence.to_owned())));
+}
+
+#[test]
+fn the_last_of_a_repeated_field_counts_as_it_does_for_npm() {
+    let manifest = r#"{"name": "decoy", "name": "cart", "version": "1.0.0", "description": "\ud800"}"#;
+    assert_eq!(purls(scan_directory(&[("node_modules/cart/package.json", manifest)])), ["pkg:npm/cart@1.0.0"]);
+}
+
+#[test]
+fn a_package_that_is_named_like_a_folder_of_samples_is_listed() {
+    let files = [("node_modules/@shop/test/package.json", package_json("@shop/test", "1.0.0", "MIT"))];
+    assert_eq!(purls(scan_directory(&files)), ["pkg:npm/%40shop/test@1.0.0"]);
 }
 
 #[test]
@@ -77,37 +109,42 @@ fn a_node_modules_can_be_scanned_by_itself() {
     assert_eq!(purls(scan_directory(&files)), ["pkg:npm/cart@1.0.0"]);
 }
 
-#[test]
-fn a_package_archive_is_its_own_package_and_not_its_lock_files() {
-    let (manifest, pinned) = (package_json("cart", "2.0.0", "MIT"), "old==0.1");
+/// Each with its package URL.
+pub fn archives() -> [(Vec<u8>, &'static str); 7] {
+    let manifest = package_json("cart", "2.0.0", "MIT");
     let gem = "--- !ruby/object:Gem::Specification\nname: cart\nversion: !ruby/object:Gem::Version\n  version: 2.0\n";
-    let gem = tar(&[("metadata.gz", gzip(gem.as_bytes())), ("data.tar.gz", tgz(&[("requirements.txt", pinned)]))]);
+    let gem = tar(&[("metadata.gz", gzip(gem.as_bytes())), ("data.tar.gz", tgz(&[("requirements.txt", PINNED)]))]);
     let crate_manifest = "[package]\nname = \"cart\"\nversion = \"2.0.0\"";
     let control = tgz(&[("./control", "Package: cart\nVersion: 2.0-1\n")]);
     let mut deb = b"!<arch>\n".to_vec();
-    let data = tgz(&[("opt/requirements.txt", pinned)]);
+    let data = tgz(&[("opt/requirements.txt", PINNED)]);
     for (name, content) in [("debian-binary", &b"2.0\n"[..]), ("control.tar.gz", &control), ("data.tar.gz", &data)] {
         deb.extend(format!("{name:<48}{:<10}`\n", content.len()).bytes().chain(content.iter().copied()));
         deb.resize(deb.len().next_multiple_of(2), b'\n');
     }
-    for (archive, purl) in [
+    [
         (tgz(&[("package/package.json", &*manifest), ("package/yarn.lock", "broken")]), "pkg:npm/cart@2.0.0"),
         (
             tgz(&[("types/package.json", &*manifest), ("types/old/package.json", &*manifest.replace('2', "1"))]),
             "pkg:npm/cart@2.0.0",
         ),
-        (zip(&[("a.dist-info/METADATA", METADATA), ("a/requirements.txt", pinned)]), "pkg:pypi/shop-cart@2.0"),
-        (tgz(&[("a-2.0/PKG-INFO", METADATA), ("a-2.0/requirements.txt", pinned)]), "pkg:pypi/shop-cart@2.0"),
+        (zip(&[("a.dist-info/METADATA", METADATA), ("a/requirements.txt", PINNED)]), "pkg:pypi/shop-cart@2.0"),
+        (tgz(&[("a-2.0/PKG-INFO", METADATA), ("a-2.0/requirements.txt", PINNED)]), "pkg:pypi/shop-cart@2.0"),
         (
             tgz(&[("cart-2.0.0/Cargo.toml", crate_manifest), ("cart-2.0.0/Cargo.lock", "broken")]),
             "pkg:cargo/cart@2.0.0",
         ),
         (gem, "pkg:gem/cart@2.0"),
         (deb, "pkg:deb/cart@2.0-1"),
-    ] {
+    ]
+}
+
+#[test]
+fn a_package_archive_is_its_own_package_and_not_its_lock_files() {
+    for (archive, purl) in archives() {
         assert_eq!(purls(scan_file("archive", archive)), [purl]);
     }
-    assert_eq!(purls(scan_file("sources.tgz", tgz(&[("shop/requirements.txt", pinned)]))), ["pkg:pypi/old@0.1"]);
+    assert_eq!(purls(scan_file("sources.tgz", tgz(&[("shop/requirements.txt", PINNED)]))), ["pkg:pypi/old@0.1"]);
 }
 
 #[test]

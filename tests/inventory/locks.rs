@@ -78,3 +78,30 @@ fn an_image_has_no_development_dependencies_that_are_only_locked() {
     let found = purls(scan_image(&[&[("app/package-lock.json", &fixture("npm-3/package-lock.json"))]]));
     assert_eq!(found, [NPM[0], NPM[1], NPM[3]]);
 }
+
+#[test]
+fn a_yarn_alias_without_a_range_is_seen_through() {
+    let lock = "\"till@npm:@shop/cart\":\n  version \"2.0.0\"\n";
+    assert_eq!(purls(scan_file("yarn.lock", lock)), NPM[..1]);
+}
+
+#[test]
+fn a_helm_lock_file_is_not_taken_for_requirements() {
+    let helm = ("chart/requirements.lock", "dependencies:\n- name: cart\n  version: 1.0.0\ndigest: sha256:00\n");
+    assert_eq!(purls(scan_directory(&[helm, ("requirements.lock", "cart==2.0")])), PYTHON[..1]);
+}
+
+#[test]
+fn a_go_module_that_a_directory_replaces_is_not_listed() {
+    let module = "require shop.example/cart v1.0.0\nreplace shop.example/cart => \"../my cart\"\n";
+    assert_eq!(purls(scan_file("go.mod", module)), [""; 0]);
+}
+
+#[test]
+fn an_archive_at_a_registrys_address_is_the_package_that_the_address_names() {
+    let address = "https://packages.example/npm/@shop/cart/-/cart-2.0.0.tgz";
+    let yarn = format!("\"till@{address}\":\n  version \"2.0.0\"\n");
+    let npm = format!(r#"{{"dependencies": {{"till": {{"version": "{address}"}}}}}}"#);
+    assert_eq!(purls(scan_file("yarn.lock", yarn)), NPM[..1]);
+    assert_eq!(purls(scan_file("package-lock.json", npm)), NPM[..1]);
+}

@@ -1,13 +1,13 @@
 //! Which packages a target has, the SBOMs that say so, and the licence gate.
 
-mod binaries;
+pub mod binaries;
 mod damage;
-mod installed;
+pub mod installed;
 mod layers;
 mod licences;
-mod locks;
-mod rpm;
-mod sbom;
+pub mod locks;
+pub mod rpm;
+pub mod sbom;
 
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! CycloneDX and SPDX, out and in.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::locks::{LOCKS, fixture};
 use super::{DEBIAN, DPKG_STATUS, package_json, purls, scan, scan_file};
@@ -43,21 +43,45 @@ fn one_document_holds_all_targets_and_says_which_are_incomplete() {
     assert!(comments[0] == "null" && comments[1].contains("incomplete: requirements.txt"), "{comments:?}");
 }
 
-#[test]
-fn the_documents_of_other_tools_are_read() {
+/// The same packages in each format.
+pub fn of_other_tools() -> [Value; 2] {
     let cyclonedx = json!({"bomFormat": "CycloneDX", "components": [
         {"type": "operating-system", "name": "debian", "version": "12"},
         {"type": "file", "name": "/etc/hosts"},
         {"type": "application", "name": "shop", "components": [
             {"type": "library", "name": "stdlib", "version": "go1.22.1", "purl": "pkg:golang/stdlib@1.22.1"},
-            {"type": "library", "name": "cart", "purl": "pkg:deb/cart@1"},
-            {"type": "library", "name": "till", "version": "3"},
+            {"type": "library", "name": "shop.example/a/b/v2", "purl": "pkg:golang/shop.example/a/b@v2.0.0#v2"},
+            {"type": "library", "name": "cart", "purl": "pkg:deb/cart@1", "properties": [
+                {"name": "aquasecurity:trivy:SrcName", "value": "shop"},
+                {"name": "aquasecurity:trivy:SrcVersion", "value": "1"},
+            ]},
+            {"type": "library", "name": "till", "version": "3", "licenses": [{"license": {"id": "MIT"}}]},
         ]},
     ]});
-    assert_eq!(
-        purls(scan_file("bill", cyclonedx.to_string())),
-        ["pkg:deb/debian/cart@1?distro=debian-12", "pkg:golang/stdlib@v1.22.1", "pkg:generic/till@3"]
-    );
+    let located = |purl| json!([{"referenceType": "purl", "referenceLocator": purl}]);
+    let spdx = json!({"spdxVersion": "SPDX-2.3", "packages": [
+        {"name": "debian", "versionInfo": "12", "primaryPackagePurpose": "OPERATING-SYSTEM"},
+        {"name": "stdlib", "externalRefs": located("pkg:golang/stdlib@1.22.1")},
+        {"name": "shop.example/a/b/v2", "externalRefs": located("pkg:golang/shop.example/a/b@v2.0.0#v2")},
+        {"name": "cart", "sourceInfo": "built package from: shop 1", "externalRefs": located("pkg:deb/cart@1")},
+        {"name": "till", "versionInfo": "3", "licenseConcluded": "NOASSERTION", "licenseDeclared": "MIT"},
+    ]});
+    [cyclonedx, spdx]
+}
+
+#[test]
+fn the_documents_of_other_tools_are_read_bare_or_wrapped() {
+    let expected = [
+        "pkg:deb/debian/cart@1?distro=debian-12&upstream=shop",
+        "pkg:golang/shop.example/a/b/v2@v2.0.0",
+        "pkg:golang/stdlib@v1.22.1",
+        "pkg:generic/till@3",
+    ];
+    for bare in of_other_tools() {
+        for document in [json!({"sbom": bare}), json!({"subject": [], "predicate": bare}), bare] {
+            assert_eq!(purls(scan_file("bill", document.to_string())), expected, "{document}");
+        }
+    }
 }
 
 #[test]
@@ -66,6 +90,8 @@ fn a_document_that_cannot_be_read_is_a_gap_but_a_mention_is_not() {
         r#"{"bomFormat": "CycloneDX", "components": [{"#,
         r#"{"spdxVersion": "SPDX-2.3", "packages": 7}"#,
         r#"{"@context": "https://spdx.org/rdf/3.0.1/spdx-context.jsonld", "@graph": []}"#,
+        r#"<?xml version="1.0"?><bom xmlns="http://cyclonedx.org/schema/bom/1.6"></bom>"#,
+        "SPDXVersion: SPDX-2.3\nDataLicense: CC0-1.0\n",
     ] {
         assert!(scan_file("bill", document).exits(3).stdout.contains("cannot read this SBOM"));
     }

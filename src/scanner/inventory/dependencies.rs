@@ -4,8 +4,8 @@ use std::io::Read;
 
 use serde::{Deserialize, Serialize};
 
+use super::contents::Contents;
 use super::kind::{Kind, LARGEST_TEXT};
-use super::sheet::Contents;
 use crate::model::{Checksum, FilePath, Package};
 use crate::sandbox::{Child, Task};
 
@@ -47,12 +47,6 @@ pub struct ListDependencies {
     pub file_name: String,
     /// Another requirements file names it, so it is one whatever it is called.
     pub is_included: bool,
-}
-
-impl Pin {
-    pub(super) fn of(supply: Supply) -> Self {
-        Self { supply, ..Self::default() }
-    }
 }
 
 impl Task for ListDependencies {

@@ -90,12 +90,14 @@ impl Kind {
         let nearest: [&str; 4] = std::array::from_fn(|_| components.next().unwrap_or_default());
         let is_the_input = place.path.is_input_itself();
         let may_be_sbom = is_the_input || name.ends_with(".json") || name.ends_with(".spdx");
+        let is_of_helm = nearest[0] == "requirements.lock" && head.starts_with(b"dependencies:");
         (is_in_archive.then(|| Self::of_label(nearest, place, head)).flatten())
             .or_else(|| Self::of_system_file(nearest, is_the_input, head))
             .or_else(|| Self::of_metadata(nearest))
-            .or_else(|| Self::of_lock(nearest, is_the_input))
+            .or_else(|| Self::of_lock(nearest, is_the_input).filter(|_| !is_of_helm))
             .or_else(|| binary::may_list_modules(head).then_some(Self::Binary))
             .or_else(|| (may_be_sbom && sbom::is_hinted_at(head)).then_some(Self::Sbom))
+            .or_else(|| (is_the_input && sbom::is_in_another_syntax(head)).then_some(Self::Sbom))
     }
 
     /// Here and below, a pattern reads from the file's own name up through its directories.

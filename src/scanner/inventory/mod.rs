@@ -3,6 +3,7 @@
 //! Each file of a known [`Kind`] is read into a [`Sheet`]. When all are in, [`settle`] joins the files that
 //! complete each other, and drops those that list what is not there.
 
+mod contents;
 mod dependencies;
 mod fields;
 mod kind;

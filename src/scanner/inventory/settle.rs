@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::kind::{Kind, Nature};
-use super::readers::{java, rpm};
+use super::readers::rpm;
 use super::sheet::Sheet;
 use super::surroundings::Surroundings;
-use crate::model::Role;
+use crate::model::{Package, Role};
 
 pub fn settle(mut sheets: Vec<Sheet>, role: &Role) -> Vec<Sheet> {
     sheets.sort_by(|a, b| (archive(a), &a.location).cmp(&(archive(b), &b.location)));
@@ -16,7 +16,8 @@ pub fn settle(mut sheets: Vec<Sheet>, role: &Role) -> Vec<Sheet> {
     drop_needless_go_sums(&mut sheets);
     read_rpm_databases(&mut sheets);
     add_debian_licences(&mut sheets);
-    sheets.chunk_by_mut(|a, b| archive(a) == archive(b)).for_each(java::join);
+    add_maven_licences(&mut sheets);
+    sheets.chunk_by_mut(|a, b| archive(a) == archive(b)).for_each(prefer_maven_to_the_manifest);
     sheets
 }
 
@@ -126,5 +127,35 @@ fn add_debian_licences(sheets: &mut [Sheet]) {
         packages.iter().filter_map(|package| Some((package.source.clone(), by_name.get(&package.name)?))).collect();
     for package in packages {
         package.licence = by_name.get(&package.name).or_else(|| by_source.get(&package.source).copied()).cloned();
+    }
+}
+
+fn add_maven_licences(sheets: &mut [Sheet]) {
+    let poms = sheets.iter_mut().filter(|sheet| sheet.kind == Kind::Pom);
+    let mut licences: HashMap<_, _> = poms.map(|pom| (directory(pom), pom.contents.licence.take())).collect();
+    for sheet in sheets.iter_mut().filter(|sheet| sheet.kind == Kind::PomProperties) {
+        let licence = licences.remove(&directory(sheet)).flatten();
+        sheet.packages().for_each(|package| package.licence = licence.clone());
+    }
+}
+
+/// Takes the sheets of one jar. A guess from its manifest gives way to Maven's word on the same artifact.
+fn prefer_maven_to_the_manifest(jar: &mut [Sheet]) {
+    let Some(manifest) = jar.iter().position(|sheet| sheet.kind == Kind::JarManifest) else { return };
+    let (guess, licence) = (jar[manifest].contents.entries.pop(), jar[manifest].contents.licence.take());
+    let by_maven = jar.iter_mut().filter(|sheet| sheet.kind == Kind::PomProperties);
+    let by_maven: Vec<_> = by_maven.flat_map(Sheet::packages).collect();
+    let is_alone = by_maven.len() == 1;
+    let is_own = |package: &Package| match guess.as_ref().map(|guess| &guess.package) {
+        Some(guess) => {
+            package.name.rsplit(':').next() == guess.name.rsplit(':').next() || package.version == guess.version
+        }
+        None => is_alone,
+    };
+    if let Some(own) = by_maven.into_iter().find(|package| is_own(package)) {
+        own.licence = own.licence.take().or(licence);
+    } else if let Some(mut guess) = guess {
+        guess.package.licence = licence;
+        jar[manifest].contents.entries.push(guess);
     }
 }

@@ -26,6 +26,7 @@ struct Locked {
 pub fn lock(text: &str, contents: &mut Contents) -> Result<()> {
     let lock: Lock = from_toml(text)?;
     ensure!(lock.version.is_some() || !lock.package.is_empty(), "it has no packages and no version");
+    // In a file that names no source at all, the lack of one says nothing.
     let tells_sources = lock.package.iter().any(|locked| locked.source.is_some());
     for Locked { name, version, source, checksum } in lock.package {
         let supply = match source.as_deref().map(|source| source.split('+').next()) {

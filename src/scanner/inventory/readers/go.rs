@@ -34,8 +34,10 @@ pub fn module(text: &str, contents: &mut Contents) {
     }
     for (path, version) in required {
         let replacement = replacements.get(&(path, Some(version))).or_else(|| replacements.get(&(path, None)));
-        // A replacement without a version is a directory.
-        if let [name, version] = replacement.map_or(&[path, version][..], Vec::as_slice) {
+        // A replacement may be a directory, whose name may have a space in it.
+        if let [name, version] = replacement.map_or(&[path, version][..], Vec::as_slice)
+            && !name.starts_with(['.', '/'])
+        {
             contents.add(path, Package::new(Ecosystem::Go, name, version));
         }
     }

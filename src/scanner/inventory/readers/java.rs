@@ -5,8 +5,6 @@ use anyhow::{Context, Result};
 use super::{Contents, joined, unquoted};
 use crate::model::{Ecosystem, FilePath, Package};
 use crate::scanner::inventory::fields::paragraphs;
-use crate::scanner::inventory::kind::Kind;
-use crate::scanner::inventory::sheet::Sheet;
 
 /// Common libraries that are built without Maven, by the first words of their names. The first that fits counts.
 const GROUPS: [(&str, &str); 24] = [
@@ -110,33 +108,4 @@ fn group_in_module(module: &str, artifact: &str) -> Option<String> {
     let is_of_artifact = |word: &&str| *word == artifact || artifact.split('-').skip(1).any(|own| own == *word);
     let length = words.iter().skip(2).position(is_of_artifact).map_or(words.len(), |position| position + 2);
     (words.len() > 1).then(|| words[..length].join("."))
-}
-
-/// Takes the sheets of one archive. A guess from the manifest gives way to Maven's word on the same artifact.
-pub fn join(sheets: &mut [Sheet]) {
-    // A `pom.xml` sorts right after its `pom.properties`.
-    for index in 1..sheets.len() {
-        if let [properties, pom] = &mut sheets[index - 1..=index]
-            && (properties.kind, pom.kind) == (Kind::PomProperties, Kind::Pom)
-        {
-            properties.packages().for_each(|package| package.licence = pom.contents.licence.take());
-        }
-    }
-    let Some(index) = sheets.iter().position(|sheet| sheet.kind == Kind::JarManifest) else { return };
-    let (guess, licence) = (sheets[index].contents.entries.pop(), sheets[index].contents.licence.take());
-    let exact: Vec<_> =
-        sheets.iter_mut().filter(|it| it.kind == Kind::PomProperties).flat_map(Sheet::packages).collect();
-    let is_guessed = |package: &Package, guess: &Package| {
-        package.name.rsplit(':').next() == guess.name.rsplit(':').next() || package.version == guess.version
-    };
-    let is_alone = exact.len() == 1;
-    match (exact.into_iter().find(|it| guess.as_ref().map_or(is_alone, |guess| is_guessed(it, &guess.package))), guess)
-    {
-        (Some(own), _) => own.licence = own.licence.take().or(licence),
-        (None, Some(mut guess)) => {
-            guess.package.licence = licence;
-            sheets[index].contents.entries.push(guess);
-        }
-        (None, None) => {}
-    }
 }

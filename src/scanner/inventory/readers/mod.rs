@@ -5,7 +5,7 @@ pub mod binary;
 mod cargo;
 mod dpkg;
 mod go;
-pub mod java;
+mod java;
 mod npm;
 pub mod os_release;
 mod pnpm;
@@ -21,9 +21,9 @@ mod yarn;
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 
+use super::contents::Contents;
 use super::dependencies::{Pin, Supply};
 use super::kind::Kind;
-use super::sheet::Contents;
 use crate::model::FilePath;
 use crate::unpack::Cursor;
 

@@ -10,25 +10,18 @@ use serde_json::value::RawValue;
 use super::{Contents, Pin, Supply, joined};
 use crate::model::{Checksum, Ecosystem, Package};
 
-/// Any field may be of any type in the wild.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Manifest {
-    name: Value,
-    version: Value,
-    private: Value,
-    license: Value,
-    licenses: Value,
-}
-
 /// One that is not known to be a package counts only if it could have been published.
 pub fn manifest(text: &str, is_package: bool, contents: &mut Contents) -> Result<()> {
-    let manifest: Manifest = serde_json::from_str(text)?;
-    let version = manifest.version.as_str().unwrap_or_default().trim().trim_start_matches(['=', 'v']);
-    if let Some(name) = manifest.name.as_str().filter(|name| !name.is_empty())
-        && (is_package || (manifest.private != true && !version.is_empty()))
+    // In the wild, any field may be of any type, or stand twice.
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text)?;
+    let field =
+        |name: &str| fields.get(name).and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or(Value::Null);
+    let (name, version) = (field("name"), field("version"));
+    let version = version.as_str().unwrap_or_default().trim().trim_start_matches(['=', 'v']);
+    if let Some(name) = name.as_str().filter(|name| !name.is_empty())
+        && (is_package || (field("private") != true && !version.is_empty()))
     {
-        let licence = licence(&manifest.license).or_else(|| licence(&manifest.licenses));
+        let licence = licence(&field("license")).or_else(|| licence(&field("licenses")));
         contents.add(text, Package { licence, ..Package::new(Ecosystem::Npm, name, version) });
     }
     Ok(())
@@ -105,12 +98,13 @@ fn version_in(raw: &RawValue, contents: &mut Contents) -> String {
 
 fn add_locked(path: &str, locked: &Locked<'_>, contents: &mut Contents) {
     let (parent, alias) = path.rsplit_once("node_modules/").unzip();
-    let mut package = Package::new(Ecosystem::Npm, locked.name.as_deref().or(alias).unwrap_or(path), "");
+    let name = locked.name.as_deref().or(alias).unwrap_or(path);
     match (parent, locked.version) {
-        (None, _) => contents.unlisted.push((package, Pin::of(Supply::Directory))),
-        (_, None) => contents.unlisted.push((package, Pin::of(Supply::Unpinned))),
+        (None, _) => contents.leave_out(Ecosystem::Npm, name, Supply::Directory),
+        (_, None) => contents.leave_out(Ecosystem::Npm, name, Supply::Unpinned),
         (Some(parent), Some(raw)) => {
-            (package.version, package.licence) = (version_in(raw, contents), licence(&locked.license));
+            let package = Package::new(Ecosystem::Npm, name, &version_in(raw, contents));
+            let package = Package { licence: licence(&locked.license), ..package };
             let mut pin = pin(&package, locked.resolved.as_str(), locked.integrity.as_str());
             mark_bundled(&mut pin, locked.in_bundle == true && !parent.is_empty());
             let entry = contents.add(raw.get(), package);
@@ -122,17 +116,19 @@ fn add_locked(path: &str, locked: &Locked<'_>, contents: &mut Contents) {
 fn add_tree(tree: BTreeMap<String, Branch<'_>>, contents: &mut Contents) {
     for (alias, branch) in tree {
         if let Some(raw) = branch.version {
-            let version = version_in(raw, contents);
-            let (name, version) = version.strip_prefix("npm:").and_then(split_name).unwrap_or((&alias, &version));
+            let stated = version_in(raw, contents);
+            let (aliased, at_address) = (stated.strip_prefix("npm:").and_then(split_name), named_by_address(&stated));
+            let (name, version) = aliased.or(at_address).unwrap_or((&alias, &stated));
+            let address = at_address.map(|_| stated.as_str()).or(branch.resolved.as_str());
             if is_version(version) {
                 let package = Package::new(Ecosystem::Npm, name, version);
-                let mut pin = pin(&package, branch.resolved.as_str(), branch.integrity.as_str());
+                let mut pin = pin(&package, address, branch.integrity.as_str());
                 mark_bundled(&mut pin, branch.bundled == true);
                 let entry = contents.add(raw.get(), package);
                 (entry.is_for_development, entry.pin) = (branch.dev, pin);
             } else {
                 let supply = if is_directory(version) { Supply::Directory } else { Supply::Elsewhere };
-                contents.unlisted.push((Package::new(Ecosystem::Npm, name, ""), Pin::of(supply)));
+                contents.leave_out(Ecosystem::Npm, name, supply);
             }
         }
         add_tree(branch.dependencies, contents);
@@ -163,6 +159,16 @@ pub fn pin(package: &Package, address: Option<&str>, integrity: Option<&str>) ->
         _ => Supply::Registry,
     };
     Pin { supply, address: address.map(str::to_owned), checksums }
+}
+
+/// The package whose archive a registry keeps at `…/NAME/-/NAME-VERSION.tgz`, whatever it is installed as.
+pub fn named_by_address(address: &str) -> Option<(&str, &str)> {
+    let (folder, file) = address.split('#').next()?.strip_suffix(".tgz")?.rsplit_once("/-/")?;
+    let (above, unscoped) = folder.rsplit_once('/')?;
+    let scope = above.rsplit('/').next().filter(|scope| scope.starts_with('@'));
+    let name = &folder[scope.map_or(above.len() + 1, |scope| above.len() - scope.len())..];
+    let version = file.strip_prefix(unscoped)?.strip_prefix('-')?;
+    (address.starts_with("http") && is_version(version)).then_some((name, version))
 }
 
 pub fn is_directory(specifier: &str) -> bool {

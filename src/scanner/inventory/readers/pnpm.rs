@@ -3,12 +3,14 @@
 use anyhow::{Result, ensure};
 
 use super::npm::{self, is_version, split_name};
-use super::{Contents, Pin, Supply, yaml};
+use super::{Contents, Supply, yaml};
 use crate::model::{Ecosystem, Package};
 
+#[derive(Default)]
 struct Locked<'a> {
     line: &'a str,
-    package: Package,
+    name: String,
+    version: String,
     is_for_development: bool,
     is_own_code: bool,
     address: Option<String>,
@@ -21,47 +23,50 @@ pub fn lock(text: &str, contents: &mut Contents) -> Result<()> {
         (["lockfileVersion"], ..) => has_version = true,
         (["packages", key], None, _) => {
             let (name, version) = name_and_version(key).unwrap_or((key, ""));
-            let package = Package::new(Ecosystem::Npm, name, version);
-            all.push(Locked {
-                line,
-                package,
-                is_for_development: false,
-                is_own_code: false,
-                address: None,
-                integrity: None,
-            });
+            all.push(Locked { line, name: name.to_owned(), version: version.to_owned(), ..Locked::default() });
         }
-        // One from an address states these, since its key does not.
-        (["packages", _, "name"], Some(name), Some(locked)) => locked.package.name = name.to_owned(),
-        (["packages", _, "version"], Some(version), Some(locked)) => locked.package.version = version.to_owned(),
-        (["packages", _, "dev"], Some("true"), Some(locked)) => locked.is_for_development = true,
-        (["packages", _, "resolution", "directory"], _, Some(locked)) => locked.is_own_code = true,
-        (["packages", _, "resolution", "tarball" | "repo"], Some(it), Some(locked)) => locked.address = Some(it.into()),
-        (["packages", _, "resolution", "integrity"], Some(it), Some(locked)) => locked.integrity = Some(it.into()),
-        ([.., name, "version"] | [.., "dependencies" | "devDependencies", name], Some(it), _)
-            if it.starts_with("link:") =>
+        (["packages", _, field @ ..], Some(value), Some(locked)) => locked.read_field(field, value),
+        ([.., name, "version"] | [.., "dependencies" | "devDependencies", name], Some(value), _)
+            if value.starts_with("link:") =>
         {
-            contents.unlisted.push((Package::new(Ecosystem::Npm, name, ""), Pin::of(Supply::Directory)));
+            contents.leave_out(Ecosystem::Npm, name, Supply::Directory);
         }
         _ => {}
     });
-    for locked in all {
-        let unlisted = |supply| (Package::new(Ecosystem::Npm, &locked.package.name, ""), Pin::of(supply));
-        if locked.is_own_code {
-            contents.unlisted.push(unlisted(Supply::Directory));
-        } else if is_version(&locked.package.version) {
-            let pin = npm::pin(&locked.package, locked.address.as_deref(), locked.integrity.as_deref());
-            let entry = contents.add(locked.line, locked.package);
-            (entry.is_for_development, entry.pin) = (locked.is_for_development, pin);
-        } else if locked.package.version.contains(':') {
-            contents.unlisted.push(unlisted(Supply::Elsewhere));
-        } else {
-            contents.fault(locked.line, "a package has no version");
-        }
-    }
+    all.into_iter().for_each(|locked| locked.add_to(contents));
     outcome?;
     ensure!(has_version, "it has no `lockfileVersion`");
     Ok(())
+}
+
+impl Locked<'_> {
+    fn read_field(&mut self, field: &[&str], value: &str) {
+        match field {
+            // One from an address states these two, since its key does not.
+            ["name"] => self.name = value.to_owned(),
+            ["version"] => self.version = value.to_owned(),
+            ["dev"] => self.is_for_development = value == "true",
+            ["resolution", "directory"] => self.is_own_code = true,
+            ["resolution", "tarball" | "repo"] => self.address = Some(value.to_owned()),
+            ["resolution", "integrity"] => self.integrity = Some(value.to_owned()),
+            _ => {}
+        }
+    }
+
+    fn add_to(self, contents: &mut Contents) {
+        if self.is_own_code {
+            contents.leave_out(Ecosystem::Npm, &self.name, Supply::Directory);
+        } else if is_version(&self.version) {
+            let package = Package::new(Ecosystem::Npm, &self.name, &self.version);
+            let pin = npm::pin(&package, self.address.as_deref(), self.integrity.as_deref());
+            let entry = contents.add(self.line, package);
+            (entry.is_for_development, entry.pin) = (self.is_for_development, pin);
+        } else if self.version.contains(':') {
+            contents.leave_out(Ecosystem::Npm, &self.name, Supply::Elsewhere);
+        } else {
+            contents.fault(self.line, "a package has no version");
+        }
+    }
 }
 
 /// Version 5 writes `/NAME/VERSION_PEERS`, 6 `/NAME@VERSION(PEERS)`, and 9 `NAME@VERSION`.

@@ -43,10 +43,7 @@ pub fn pipfile_lock(text: &str, contents: &mut Contents) -> Result<()> {
                     entry.pin = Pin { supply: elsewhere.unwrap_or_default(), address: None, checksums };
                     entry.is_for_development = group != "default";
                 }
-                None => {
-                    let pin = Pin::of(elsewhere.unwrap_or(Supply::Unpinned));
-                    contents.unlisted.push((Package::new(Ecosystem::PyPi, &name, ""), pin));
-                }
+                None => contents.leave_out(Ecosystem::PyPi, &name, elsewhere.unwrap_or(Supply::Unpinned)),
             }
         }
     }

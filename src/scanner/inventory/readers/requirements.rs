@@ -1,6 +1,6 @@
 //! pip's requirements files. Only a pinned requirement says which version is installed.
 
-use super::{Contents, Pin, Supply, unquoted};
+use super::{Contents, Supply, unquoted};
 use crate::model::{Checksum, Ecosystem, Package};
 use crate::unpack::is_named_as_archive;
 
@@ -20,7 +20,7 @@ pub fn read(text: &str, contents: &mut Contents) {
             Some(("-i" | "--index-url" | "--extra-index-url" | "-f" | "--find-links", address)) => {
                 contents.index = Some(address.to_owned());
             }
-            Some(("-e" | "--editable", place)) => contents.unlisted.push(at_place(place)),
+            Some(("-e" | "--editable", place)) => add_place(place, contents),
             None if !line.is_empty() => add(first, line, contents),
             _ => {}
         }
@@ -40,18 +40,20 @@ fn add(at: &str, line: &str, contents: &mut Contents) {
     let requirement = line.split(';').next().and_then(|it| it.split(" --").next()?.split("\t--").next());
     let requirement = requirement.unwrap_or_default().trim_end();
     if line.starts_with('.') || requirement.contains(['/', '\\', '@', '$']) || requirement.ends_with(".whl") {
-        return contents.unlisted.push(at_place(requirement));
+        return add_place(requirement, contents);
     }
     let hashes = line.split("--hash").skip(1).filter_map(|rest| rest.trim_start_matches('=').split_whitespace().next());
     match named(requirement) {
-        Ok(package) if package.version.is_empty() => contents.unlisted.push((package, Pin::of(Supply::Unpinned))),
+        Ok(package) if package.version.is_empty() => {
+            contents.leave_out(Ecosystem::PyPi, &package.name, Supply::Unpinned)
+        }
         Ok(package) => contents.add(at, package).pin.checksums = hashes.filter_map(Checksum::parse).collect(),
         Err(cause) => contents.fault(at, cause),
     }
 }
 
 /// `NAME @ PLACE`, or a place alone. An address may hold a password, so only its end is kept as a name.
-fn at_place(text: &str) -> (Package, Pin) {
+fn add_place(text: &str, contents: &mut Contents) {
     let (name, place) = match text.split_once('@').filter(|(name, _)| !name.contains([':', '/'])) {
         Some((name, place)) => (name.split('[').next(), place.trim()),
         None if text.contains("://") => (text.split('?').next().and_then(|it| it.rsplit(['/', '=']).next()), text),
@@ -59,7 +61,7 @@ fn at_place(text: &str) -> (Package, Pin) {
     };
     let is_here = place.starts_with("file:") || !place.contains([':', '$']);
     let supply = if is_here && !is_named_as_archive(place) { Supply::Directory } else { Supply::Elsewhere };
-    (Package::new(Ecosystem::PyPi, name.unwrap_or_default().trim(), ""), Pin::of(supply))
+    contents.leave_out(Ecosystem::PyPi, name.unwrap_or_default().trim(), supply);
 }
 
 fn without_comment(line: &str) -> &str {

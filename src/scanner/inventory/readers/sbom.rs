@@ -5,6 +5,7 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{Contents, joined};
 use crate::model::{Distribution, Ecosystem, Package};
@@ -18,18 +19,35 @@ pub fn is_hinted_at(head: &[u8]) -> bool {
     head.trim_ascii_start().starts_with(b"{") && HINTS.iter().any(|hint| memmem::find(head, hint.as_bytes()).is_some())
 }
 
+/// CycloneDX in XML, or SPDX as tags and values.
+pub fn is_in_another_syntax(head: &[u8]) -> bool {
+    let (start, ..) = encoding_rs::UTF_8.decode(&head[..head.len().min(1024)]);
+    (start.starts_with('<') && start.contains("cyclonedx.org/schema/bom")) || start.starts_with("SPDXVersion:")
+}
+
 /// Only enough to tell a document from other JSON that mentions the formats.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Heading {
+struct Heading<'a> {
     bom_format: Option<IgnoredAny>,
     spdx_version: Option<IgnoredAny>,
     #[serde(rename = "@graph")]
     graph: Option<IgnoredAny>,
+    /// As GitHub's API, an in-toto statement and `docker buildx` hand one out.
+    #[serde(borrow, alias = "predicate", alias = "SPDX")]
+    sbom: Option<&'a RawValue>,
 }
 
 pub fn read(text: &str, contents: &mut Contents) -> Result<()> {
-    let heading: Heading = serde_json::from_str(text)?;
+    ensure!(!is_in_another_syntax(text.as_bytes()), "only JSON is read; convert it to that");
+    let heading: Heading<'_> = serde_json::from_str(text)?;
+    match heading.sbom.map(RawValue::get).filter(|wrapped| is_hinted_at(wrapped.as_bytes())) {
+        Some(wrapped) => read_document(&serde_json::from_str(wrapped)?, wrapped, contents),
+        None => read_document(&heading, text, contents),
+    }
+}
+
+fn read_document(heading: &Heading<'_>, text: &str, contents: &mut Contents) -> Result<()> {
     ensure!(heading.graph.is_none(), "SPDX 3 is not read; convert it to SPDX 2.3 or CycloneDX");
     if heading.bom_format.is_some() {
         add_components(serde_json::from_str::<Component>(text)?.components, contents);
@@ -54,9 +72,11 @@ fn package(purl: Option<&str>, name: &str, version: &str, contents: &mut Content
     if package.ecosystem == Ecosystem::Go && !package.version.is_empty() {
         package.version = format!("v{}", package.version.trim_start_matches("go").trim_start_matches('v'));
     }
-    // A package URL may have lost the name's own spelling.
+    // A package URL may have lost the name's own spelling, or hold the end of a Go module's path as its subpath.
     let plain = |name: &str| name.to_lowercase().replace('_', "-");
-    if plain(name) == plain(&package.name) {
+    let with_subpath = purl.split_once('#').map(|(_, subpath)| format!("{}/{subpath}", package.name));
+    let is_split = package.ecosystem == Ecosystem::Go && with_subpath.is_some_and(|whole| plain(name) == plain(&whole));
+    if is_split || plain(name) == plain(&package.name) {
         package.name = name.to_owned();
     }
     Some(package)

@@ -2,42 +2,58 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use saphyr_parser::{Event, Parser};
+
+const DEEPEST: usize = 64;
+
+/// A collection that has started and not yet ended.
+enum Open<'a> {
+    List,
+    /// With the key whose value comes next, unless a key does.
+    Mapping(Option<Cow<'a, str>>),
+}
 
 /// Shows each key and each scalar value, with the keys above it and its line. A key comes with no value, and an
 /// item of a list has the key `-`.
 pub fn walk<'a>(text: &'a str, mut visit: impl FnMut(&[&str], Option<&str>, &'a str)) -> Result<()> {
-    let lines: Vec<_> = text.lines().collect();
-    // For each open collection, the key whose value comes next.
-    let mut open: Vec<Option<Cow<'_, str>>> = Vec::new();
-    let mut is_list = Vec::new();
+    let (mut lines, mut open) = (text.lines().zip(1..).peekable(), Vec::new());
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| anyhow!("line {}: {}", error.marker().line(), error.info()))?;
-        let mut show = |open: &[Option<Cow<'_, str>>], value| {
-            let keys: Vec<_> = open.iter().map(|key| key.as_deref().unwrap_or_default()).collect();
-            visit(&keys, value, lines.get(span.start.line().saturating_sub(1)).unwrap_or(&""));
-        };
-        match &event {
-            Event::MappingStart(..) | Event::SequenceStart(..) => {
-                let starts_list = matches!(event, Event::SequenceStart(..));
-                open.push(starts_list.then_some("-".into()));
-                is_list.push(starts_list);
-                continue;
+        while lines.next_if(|(_, number)| *number < span.start.line()).is_some() {}
+        let line = lines.peek().map_or("", |(line, _)| line);
+        match (event, open.last_mut()) {
+            (Event::MappingStart(..), _) => open.push(Open::Mapping(None)),
+            (Event::SequenceStart(..), _) => open.push(Open::List),
+            (Event::Scalar(key, ..), Some(Open::Mapping(next @ None))) => {
+                *next = Some(key);
+                visit(&keys(&open), None, line);
             }
-            Event::Scalar(key, ..) if open.last() == Some(&None) => {
+            (Event::Scalar(value, ..), _) => {
+                visit(&keys(&open), Some(&value), line);
+                end_value(&mut open);
+            }
+            (Event::MappingEnd | Event::SequenceEnd, _) => {
                 open.pop();
-                open.push(Some(key.clone()));
-                show(&open, None);
-                continue;
+                end_value(&mut open);
             }
-            Event::Scalar(value, ..) => show(&open, Some(value)),
-            Event::MappingEnd | Event::SequenceEnd => drop((open.pop(), is_list.pop())),
-            _ => {}
+            _ => end_value(&mut open),
         }
-        if let (Some(key), Some(false)) = (open.last_mut(), is_list.last()) {
-            *key = None;
-        }
+        ensure!(open.len() <= DEEPEST, "line {}: it is nested more than {DEEPEST} deep", span.start.line());
     }
     Ok(())
+}
+
+fn keys<'a>(open: &'a [Open<'_>]) -> Vec<&'a str> {
+    let keys = open.iter().map(|collection| match collection {
+        Open::List => "-",
+        Open::Mapping(key) => key.as_deref().unwrap_or_default(),
+    });
+    keys.collect()
+}
+
+fn end_value(open: &mut [Open<'_>]) {
+    if let Some(Open::Mapping(key)) = open.last_mut() {
+        *key = None;
+    }
 }

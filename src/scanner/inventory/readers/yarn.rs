@@ -1,7 +1,7 @@
 //! `yarn.lock`: the classic format, and the YAML of later versions, which is laid out the same way.
 
-use super::npm::{self, is_directory, is_version, split_name};
-use super::{Contents, Pin, Supply, unquoted};
+use super::npm::{self, is_directory, is_version, named_by_address, split_name};
+use super::{Contents, Supply, unquoted};
 use crate::model::{Ecosystem, Package};
 
 #[derive(Default)]
@@ -16,7 +16,7 @@ struct Block<'a> {
 }
 
 pub fn lock(text: &str, contents: &mut Contents) {
-    let mut blocks = Vec::new();
+    let mut blocks: Vec<Block<'_>> = Vec::new();
     for line in text.lines().map(str::trim_end) {
         let field = line.trim_start();
         let indent = line.len() - field.len();
@@ -25,7 +25,7 @@ pub fn lock(text: &str, contents: &mut Contents) {
             // YAML puts a very long key on a line of its own, and starts the next with its colon.
             Some(block) if indent > 0 || field.starts_with(": ") => {
                 let unmarked = field.trim_start_matches([':', ' ']);
-                Block::read_field(block, line.len() - unmarked.len(), unmarked);
+                block.read_field(line.len() - unmarked.len(), unmarked);
             }
             _ => match field.strip_suffix(':').or_else(|| field.strip_prefix("? ")) {
                 Some(heading) => blocks.push(Block { heading, ..Block::default() }),
@@ -35,9 +35,7 @@ pub fn lock(text: &str, contents: &mut Contents) {
     }
     for block in blocks.iter().filter(|block| block.heading != "__metadata") {
         match (block.name_and_origin(), block.version) {
-            ((name, origin), _) if is_directory(origin) => {
-                contents.unlisted.push((Package::new(Ecosystem::Npm, name, ""), Pin::of(Supply::Directory)));
-            }
+            ((name, origin), _) if is_directory(origin) => contents.leave_out(Ecosystem::Npm, name, Supply::Directory),
             ((name, origin), Some(version)) if is_version(version) => {
                 let package = Package::new(Ecosystem::Npm, name, version);
                 let is_a_place =
@@ -64,10 +62,13 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Sees through an alias: `ALIAS@npm:NAME@RANGE`.
+    /// Sees through an alias: `ALIAS@npm:NAME@RANGE`, whose range the classic format may leave out, or `ALIAS@ADDRESS`.
     fn name_and_origin(&self) -> (&'a str, &'a str) {
         let specifier = self.resolution.unwrap_or_else(|| unquoted(self.heading.split(',').next().unwrap_or_default()));
         let (name, origin) = split_name(specifier).unwrap_or((specifier, ""));
-        origin.strip_prefix("npm:").and_then(split_name).unwrap_or((name, origin))
+        let Some(aliased) = origin.strip_prefix("npm:") else {
+            return (named_by_address(origin).map_or(name, |(published, _)| published), origin);
+        };
+        split_name(aliased).unwrap_or(if self.resolution.is_none() { (aliased, "") } else { (name, origin) })
     }
 }

@@ -1,6 +1,6 @@
 //! The Berkeley DB hash file of rpm before 4.16, as in RHEL 8 and Amazon Linux 2.
 
-use super::little_endian;
+use super::{Unused, little_endian};
 
 const HASH_MAGIC: usize = 0x06_1561;
 const PAGE_HEADER: usize = 26;
@@ -17,10 +17,11 @@ pub fn headers(file: &[u8], add: &mut dyn FnMut(&[u8])) -> Option<()> {
     // Each overflow page belongs to one value, so a chain that loops runs out of pages.
     let mut pages: Vec<_> = file.chunks_exact(page_size).map(Some).collect();
     for page in file.chunks_exact(page_size).filter(|page| HASH_PAGES.contains(&page[25])) {
+        let mut unused = Unused(page_size);
         let start_of = |item: usize| little_endian(page, PAGE_HEADER + 2 * item, 2);
         // Keys and values take turns, and fill the page from its end.
         for item in (1..little_endian(page, 20, 2)?).step_by(2) {
-            match page.get(start_of(item)?..start_of(item - 1)?)? {
+            match unused.take(page.get(start_of(item)?..start_of(item - 1)?)?)? {
                 // The counter of package numbers.
                 [VALUE_IN_PLACE, _, _, _, _] => {}
                 [VALUE_IN_PLACE, header @ ..] => add(header),

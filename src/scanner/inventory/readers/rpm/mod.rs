@@ -36,6 +36,16 @@ pub fn read(database: &[u8], log: &[u8], contents: &mut Contents) -> Result<()> 
     outcome.context("it is cut off, or a page is damaged")
 }
 
+/// The bytes of a file that no value has used yet. Values that overlap would cost time and memory without end.
+struct Unused(usize);
+
+impl Unused {
+    fn take<'a>(&mut self, value: &'a [u8]) -> Option<&'a [u8]> {
+        self.0 = self.0.checked_sub(value.len())?;
+        Some(value)
+    }
+}
+
 /// A header is two lengths, an index of tags, and the values that the index points to.
 fn package(header: &[u8]) -> Option<Package> {
     let (index, values) = header.get(8..)?.split_at_checked(big_endian(header, 0, 4)?.checked_mul(16)?)?;

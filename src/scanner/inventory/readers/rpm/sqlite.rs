@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{big_endian, little_endian};
+use super::{Unused, big_endian, little_endian};
 
 const FILE_HEADER: usize = 100;
 const LOG_HEADER: usize = 32;
@@ -23,7 +23,8 @@ pub fn headers(file: &[u8], log: &[u8], add: &mut dyn FnMut(&[u8])) -> Option<()
         big_endian(file, 16, 2).map(|size| if size == 1 { 1 << 16 } else { size }).filter(|it| *it >= 512)?;
     let mut pages: HashMap<_, _> = (1..).zip(file.chunks_exact(page_size)).collect();
     pages.extend(committed_pages(log).unwrap_or_default());
-    let mut database = Database { pages, usable: page_size - big_endian(file, 20, 1)? };
+    let mut database =
+        Database { pages, usable: page_size - big_endian(file, 20, 1)?, unused: Unused(file.len() + log.len()) };
     let mut root = None;
     database.rows(1, &mut |columns| {
         if let [b"table", b"Packages", _, page, ..] = columns {
@@ -64,6 +65,7 @@ struct Database<'a> {
     /// A page is taken out when it is read, so that pointers in a loop come to an end.
     pages: HashMap<usize, &'a [u8]>,
     usable: usize,
+    unused: Unused,
 }
 
 impl Database<'_> {
@@ -72,13 +74,18 @@ impl Database<'_> {
         while let Some(number) = waiting.pop() {
             let page = self.pages.remove(&number)?;
             let header = page.get(if number == 1 { FILE_HEADER } else { 0 }..)?;
-            let is_interior = [LEAF_PAGE, INTERIOR_PAGE].iter().position(|kind| header.first() == Some(kind))? == 1;
+            let is_interior = match *header.first()? {
+                INTERIOR_PAGE => true,
+                LEAF_PAGE => false,
+                _ => return None,
+            };
             for index in 0..big_endian(header, 3, 2)? {
                 let cell = page.get(big_endian(header, if is_interior { 12 } else { 8 } + 2 * index, 2)?..)?;
                 if is_interior {
                     waiting.push(big_endian(cell, 0, 4)?);
                 } else {
-                    visit(&columns(&self.record(cell)?)?);
+                    let record = self.record(cell)?;
+                    visit(&columns(self.unused.take(&record)?)?);
                 }
             }
             waiting.extend(big_endian(header, 8, 4).filter(|_| is_interior));
