@@ -4,6 +4,7 @@ mod appliance;
 mod console;
 mod depth_run;
 mod experiment;
+mod fuzz;
 mod history;
 mod inventory;
 mod key_checks;

@@ -75,7 +75,7 @@ impl Coordinate {
         if !kind.allows_name(name) || name.len() > LONGEST_NAME {
             return Err(format!("`{name}` is not a package's name; write {kind}:NAME or {kind}:NAME@VERSION"));
         }
-        let version = version.filter(|version| !version.eq_ignore_ascii_case("latest")).map(exact).transpose()?;
+        let version = version.map(exact).transpose()?.filter(|version| !version.eq_ignore_ascii_case("latest"));
         Ok(Self { kind, registry: None, name: kind.canonical_name(name), version })
     }
 
@@ -138,6 +138,7 @@ mod tests {
             ("npm:@shop/cart", "npm:@shop/cart"),
             ("NPM:JSONCart@v1.0.0-rc.1", "npm:JSONCart@1.0.0-rc.1"),
             ("npm:@shop/cart@latest", "npm:@shop/cart"),
+            ("npm:cart@=latest", "npm:cart"),
             ("pkg:npm/%40shop/cart@1.0.0", "npm:@shop/cart@1.0.0"),
             ("PyPI:Shop_.Cart == 1!2.0", "pypi:shop-cart@1!2.0"),
             ("cargo:Shop_Cart@=1.0.0+build", "cargo:shop_cart@1.0.0+build"),
