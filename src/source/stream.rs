@@ -26,10 +26,10 @@ fn keep(path: Option<OsString>, mut scratch: File, limit_gb: u64) -> Result<File
         .map_or_else(|| io::stdin().as_fd().try_clone_to_owned().map(File::from), File::open)
         .map_err(unreadable)?;
     let limit = limit_gb.saturating_mul(GIB);
-    match io::copy(&mut io::Read::take(input, limit), &mut scratch).map_err(no_room)? {
+    match io::copy(&mut io::Read::take(input, limit.saturating_add(1)), &mut scratch).map_err(no_room)? {
         // The command before the pipe has failed, which must not pass for a clean scan.
         0 => Err(ScanError::Target("nothing came through the pipe".to_owned())),
-        size if size == limit => Err(ScanError::Input(format!("more than {limit_gb} GiB (limits.max_spill_gb)"))),
+        size if size > limit => Err(ScanError::Input(format!("more than {limit_gb} GiB (limits.max_spill_gb)"))),
         _ => Ok(scratch),
     }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::budget::Fault;
 use super::walker::Walker;
-use super::{Place, clean_name, read_up_to};
+use super::{Place, clean_name, decimal, read_up_to};
 
 const MAGIC: usize = 8;
 const HEADER: usize = 60;
@@ -14,15 +14,14 @@ impl Walker<'_> {
         read_up_to(archive, MAGIC);
         let mut has_data = false;
         loop {
-            self.unpacker.budget.count_entry()?;
             let header = read_up_to(archive, HEADER);
             self.whole(header.clone(), place.metadata());
             match header.len() {
                 0 if has_data => return Ok(()),
-                HEADER => {}
+                HEADER => self.unpacker.budget.count_entry()?,
                 _ => return Err(Fault::cut_off()),
             }
-            let size = str::from_utf8(&header[48..58]).ok().and_then(|size| size.trim().parse::<u64>().ok());
+            let size = decimal::<u64>(header[48..58].trim_ascii());
             let size = size.ok_or_else(|| Fault::Broken("corrupt: a member has no valid size".to_owned()))?;
             let name = clean_name(header[..16].trim_ascii_end());
             has_data |= name.starts_with("data.tar");

@@ -35,7 +35,7 @@ impl Walker<'_> {
     pub(super) fn image_config(&mut self, reader: &mut dyn Read) {
         let (place, mut bytes) = (Place::default(), Vec::new());
         let mut guarded = self.unpacker.budget.guard(reader, Charge::Nothing);
-        let outcome = if append_up_to(&mut guarded, LARGEST_CONFIG, &mut bytes) == LARGEST_CONFIG {
+        let outcome = if append_up_to(&mut guarded, LARGEST_CONFIG + 1, &mut bytes) > LARGEST_CONFIG {
             Err(Fault::Abandoned(format!("an image config larger than {} MiB", LARGEST_CONFIG >> 20)))
         } else {
             // The parser's own message could quote a secret.

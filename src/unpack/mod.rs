@@ -9,6 +9,7 @@ mod decompress;
 mod directory;
 mod format;
 mod image_config;
+mod inflate;
 pub mod saved_image;
 mod spill;
 mod tar;
@@ -21,6 +22,7 @@ mod zip;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::str::FromStr;
 use std::sync::Mutex;
 
 pub use decompress::Codec;
@@ -153,6 +155,10 @@ fn clean_name(name: &[u8]) -> String {
         }
     }
     components.join("/")
+}
+
+fn decimal<Number: FromStr>(digits: &[u8]) -> Option<Number> {
+    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 fn is_blank(bytes: &[u8]) -> bool {

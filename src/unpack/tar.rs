@@ -1,15 +1,15 @@
 //! Walks a tar archive.
 //!
 //! The `tar` crate parses each header. The loop is ours because the crate's own drops header bytes
-//! unread, loads names of any length, and expands the holes of sparse files.
+//! unread, loads names of any length, expands the holes of sparse files, and ends a PAX record at any line feed.
 
 use std::io::{BufReader, Read};
 
-use tar::{EntryType, Header, PaxExtensions};
+use tar::{EntryType, Header};
 
 use super::budget::Fault;
 use super::walker::Walker;
-use super::{EntryKind, Place, append_up_to, clean_name, is_blank};
+use super::{EntryKind, Place, append_up_to, clean_name, decimal, is_blank};
 use crate::model::Role;
 
 const RECORD: usize = 512;
@@ -70,12 +70,13 @@ impl Overrides {
             EntryType::GNULongName => self.name = until_nul(),
             EntryType::GNULongLink => self.link = until_nul(),
             EntryType::XHeader => {
-                for record in PaxExtensions::new(data).flatten() {
-                    match record.key_bytes() {
-                        b"path" => self.name = Some(record.value_bytes().to_vec()),
-                        b"GNU.sparse.name" => self.sparse_name = Some(record.value_bytes().to_vec()),
-                        b"linkpath" => self.link = Some(record.value_bytes().to_vec()),
-                        b"size" => self.size = record.value().ok().and_then(|size| size.parse().ok()),
+                // An empty value leaves the header's own.
+                for (key, value) in pax_records(data).filter(|(_, value)| !value.is_empty()) {
+                    match key {
+                        b"path" => self.name = Some(value.to_vec()),
+                        b"GNU.sparse.name" => self.sparse_name = Some(value.to_vec()),
+                        b"linkpath" => self.link = Some(value.to_vec()),
+                        b"size" => self.size = decimal(value),
                         _ => {}
                     }
                 }
@@ -83,6 +84,17 @@ impl Overrides {
             _ => {}
         }
     }
+}
+
+/// Each is `LENGTH KEY=VALUE` and a line feed. A value may hold any byte, as extended attributes do.
+fn pax_records(mut data: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    std::iter::from_fn(move || {
+        let space = memchr::memchr(b' ', data)?;
+        let record = data.split_off(..decimal(&data[..space])?)?;
+        let pair = record.get(space + 1..)?.strip_suffix(b"\n")?;
+        let equals = memchr::memchr(b'=', pair)?;
+        Some((&pair[..equals], &pair[equals + 1..]))
+    })
 }
 
 /// Reads the records that describe the next entry, and appends them to `raw`. None at the end.
@@ -151,7 +163,8 @@ impl Walker<'_> {
         let mut number = 0;
         loop {
             let mut raw = Vec::with_capacity(2 * RECORD);
-            let next = self.unpacker.budget.count_entry().and_then(|()| next_entry(archive, &mut raw));
+            let counted = |entry| self.unpacker.budget.count_entry().map(|()| entry);
+            let next = next_entry(archive, &mut raw).and_then(|entry| entry.map(counted).transpose());
             let Ok(Some(entry)) = next else {
                 // A digest or a checksum vouches for any other tar that lacks its closing records.
                 let is_cut_off = raw.len() < RECORD && place.depth == 0 && !is_layer;
@@ -173,6 +186,10 @@ impl Walker<'_> {
             let header = member.metadata();
             let outcome = self.member(archive, entry.size, member);
             append_up_to(archive, entry.padding(), &mut raw);
+            // Most of it is zeros, which would take longer to search than a tiny file does.
+            while let Some(rest) = raw.strip_suffix(&[0; 32]) {
+                raw.truncate(rest.len());
+            }
             self.whole(raw, header);
             outcome?;
         }

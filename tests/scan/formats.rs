@@ -1,6 +1,6 @@
 //! Archives as real tools write them.
 
-use tar::EntryType::Symlink;
+use tar::EntryType::{Symlink, XHeader};
 
 use super::{entry, file, leak, leaky, noise, scan, scan_file, scan_layers, shell, tar_of};
 use crate::support::archives::{gzip, tar, tgz, zip};
@@ -35,6 +35,9 @@ fn tars_of_every_dialect_and_compression() {
             "tar -c conf | gzip | xz -0 > out",
             "tar -c conf | split -b 100k --filter=bzip2 > out",
             "tar -c conf | split -b 100k --filter='xz -0' > out",
+            "tar -c conf | split -b 10k --filter=gzip > out",
+            "tar -c conf | split -b 10k --filter=zstd > out",
+            "tar -c conf | pzstd > out",
             "(tar -cz conf; head -c 5000 /dev/zero) > out",
             "(tar -cj conf; head -c 5000 /dev/zero) > out",
             "(tar --zstd -c conf; head -c 5000 /dev/zero) > out",
@@ -96,6 +99,14 @@ fn long_names_and_sparse_files() {
         let ran = scan(&site, &["out"]).has_no_gap();
         assert_eq!([ran.places(1), ran.places(2)], [[name.as_str()], ["holes"]]);
     }
+}
+
+#[test]
+fn a_pax_value_may_hold_line_feeds() {
+    let record = |pair: &str| format!("{} {pair}\n", pair.len() + 4);
+    let records = ["SCHILY.xattr.user.a=\n\n", "path=real\nname", "comment=\n14 path=decoy\n", "linkpath="].map(record);
+    let archive = tar_of(&[entry(XHeader, "x", records.concat().as_bytes()), file("short", &leak(1))]);
+    assert_eq!(scan_file("a.tar", archive).has_no_gap().places(1), ["real\nname"]);
 }
 
 #[test]

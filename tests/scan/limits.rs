@@ -2,8 +2,12 @@
 
 use std::fs::File;
 
-use super::{leak, noise, scan, scan_command, scan_file, scan_layers, shell};
+use serde_json::json;
+use tar::EntryType::XHeader;
+
+use super::{entry, file, leak, noise, scan, scan_command, scan_file, scan_image, scan_layers, shell, tar_of};
 use crate::support::archives::{tar, tgz, zip};
+use crate::support::images::Image;
 use crate::support::site::{Ran, Site};
 
 #[track_caller]
@@ -37,8 +41,11 @@ fn nesting() {
 fn entries() {
     let names: Vec<_> = (0..20).map(|number| number.to_string()).collect();
     let files: Vec<_> = names.iter().map(|name| (name.as_str(), "")).collect();
-    for input in [tgz(&files), zip(&files), tgz(&[("inner", zip(&files))])] {
-        assert_stopped_by("max_entries", 10, &site_with(input));
+    for input in [tgz(&files), zip(&files), tgz(&[("inner", zip(&files[1..]))])] {
+        let site = site_with(input);
+        assert_stopped_by("max_entries", 19, &site);
+        site.configure("[limits]\nmax_entries = 20");
+        scan(&site, &["input"]).exits(0).has_no_gap();
     }
     let site = Site::new();
     names.iter().for_each(|name| drop(site.write(format!("input/{name}"), "")));
@@ -80,7 +87,7 @@ fn a_layer_may_hold_more_zeros_than_a_package() {
 fn spill() {
     let site = Site::new();
     site.configure("[limits]\nmax_spill_gb = 1");
-    File::create(site.path("zeros")).unwrap().set_len(1 << 30).unwrap();
+    File::create(site.path("zeros")).unwrap().set_len((1 << 30) + 1).unwrap();
     let ran = Ran::of(scan_command(&site, &["-"]).stdin(File::open(site.path("zeros")).unwrap()));
     ran.exits(3).has_gap("", "limits.max_spill_gb");
 }
@@ -95,5 +102,19 @@ fn memory() {
 
 #[test]
 fn layers() {
+    scan_layers(&vec![Vec::new(); 1000]).exits(0);
     scan_layers(&vec![Vec::new(); 1001]).exits(3).has_gap("", "more than 1000 layers");
+}
+
+#[test]
+fn an_image_config() {
+    let image = Image::configured(&[], json!({"comment": "\0".repeat((32 << 20) / "\\u0000".len())}));
+    scan_image(&image).exits(3).has_gap("config", "larger than 32 MiB");
+}
+
+#[test]
+fn a_tar_header() {
+    let with_a_comment = |size: usize| tar_of(&[entry(XHeader, "x", &vec![0; size]), file("a.env", &leak(1))]);
+    assert_eq!(scan_file("input", with_a_comment((4 << 20) - 512)).has_no_gap().places(1), ["a.env"]);
+    scan_file("input", with_a_comment(4 << 20)).has_gap("input", "longer than 4 MiB");
 }
