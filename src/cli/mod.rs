@@ -50,19 +50,26 @@ enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    match std::env::args_os().nth(1).as_ref().and_then(|first| first.to_str()) {
-        Some(Pass::NAME) => sandbox::serve::<Pass>(),
-        Some(Reread::NAME) => sandbox::serve::<Reread>(),
-        Some(ListDependencies::NAME) => sandbox::serve::<ListDependencies>(),
-        Some(Index::NAME) => sandbox::serve::<Index>(),
-        Some(Extraction::NAME) => sandbox::serve::<Extraction>(),
-        Some(Warden::NAME) => sandbox::serve::<Warden>(),
-        Some(Reading::NAME) => sandbox::serve::<Reading>(),
-        Some(Probe::NAME) => sandbox::serve::<Probe>(),
-        _ => {
-            let outcome = Arguments::of_this_process().and_then(run).map_err(Damage::recognise);
-            ExitCode::from(outcome.unwrap_or_else(|error| output::complain(&format!("{error:#}"))) as u8)
-        }
+    if std::env::args_os().nth(1).is_some_and(|first| first == sandbox::NURSERY) {
+        return if make_children().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    let outcome = Arguments::of_this_process().and_then(run).map_err(Damage::recognise);
+    ExitCode::from(outcome.unwrap_or_else(|error| output::complain(&format!("{error:#}"))) as u8)
+}
+
+fn make_children() -> std::io::Result<()> {
+    crate::scanner::prepare_for_all_children();
+    let child = sandbox::be_a_nursery()?;
+    match child.task.as_str() {
+        Pass::NAME => child.live::<Pass>(),
+        Reread::NAME => child.live::<Reread>(),
+        ListDependencies::NAME => child.live::<ListDependencies>(),
+        Index::NAME => child.live::<Index>(),
+        Extraction::NAME => child.live::<Extraction>(),
+        Warden::NAME => child.live::<Warden>(),
+        Reading::NAME => child.live::<Reading>(),
+        Probe::NAME => child.live::<Probe>(),
+        _ => Err(std::io::ErrorKind::Unsupported.into()),
     }
 }
 

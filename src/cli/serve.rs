@@ -132,7 +132,8 @@ pub async fn equip(
     check_sandbox(setup).await?;
     let (network, jobs) = (setup.config.worker.pools.network, setup.config.worker.jobs_in_flight(pool.size));
     tracing::info!(network, sandbox = pool.size, jobs, "pools: {}", pool.arithmetic);
-    setup.equipment(pool.size, identity_key, observer_of(metrics))
+    let equipment = setup.equipment(pool.size, identity_key, observer_of(metrics))?;
+    Ok(Equipment { sandbox: equipment.sandbox.in_the_background(), ..equipment })
 }
 
 pub fn observer_of(metrics: &Arc<Metrics>) -> Observer {

@@ -1,18 +1,24 @@
-//! The child's side: take the descriptors, confine itself, then do the task.
+//! The child's side: confine itself, then do the task.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::marker::PhantomData;
-use std::os::fd::AsFd;
-use std::process::ExitCode;
 use std::sync::Mutex;
 
-use nix::sys::signal::{SigSet, Signal};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Frame, Task, confine, frame};
+use super::{Frame, Task, frame};
 use crate::model::codec;
+
+/// A child that has not read a byte yet.
+pub struct Newborn {
+    /// The name of its [`Task`].
+    pub task: String,
+    pub(super) input: File,
+    pub(super) output: File,
+    pub(super) file: File,
+}
 
 /// All that a confined task can touch.
 pub struct Child<'a, M> {
@@ -45,29 +51,21 @@ impl<M: Serialize> Outbox<M> {
     }
 }
 
-/// The whole life of a child.
-pub fn serve<T: Task>() -> ExitCode {
-    if live::<T>().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-fn live<T: Task>() -> io::Result<()> {
-    confine::close_inherited_descriptors();
-    // A service manager signals every process. The parent must not take a child's death by that for an answer.
-    SigSet::from(Signal::SIGTERM).thread_block()?;
-    let own = |descriptor: &dyn AsFd| descriptor.as_fd().try_clone_to_owned().map(File::from);
-    let (mut input, output, file) = (own(&io::stdin())?, own(&io::stdout())?, own(&io::stderr())?);
-    // A panic message may quote the input. It must land nowhere, and writing to the input pipe fails.
-    nix::unistd::dup2_stderr(&input)?;
-    let outbox = Outbox::new(output);
-    let (confinement, task): (_, T) = (read_frame(&mut input)?, read_frame(&mut input)?);
-    match T::confine(&confinement) {
-        Ok(()) => {
-            task.perform(Child { input, file, outbox: &outbox });
-            outbox.write(&Frame::Done);
+impl Newborn {
+    /// The whole life of a child.
+    pub fn live<T: Task>(self) -> io::Result<()> {
+        let Self { mut input, output, file, .. } = self;
+        let outbox = Outbox::new(output);
+        let (confinement, task): (_, T) = (read_frame(&mut input)?, read_frame(&mut input)?);
+        match T::confine(&confinement) {
+            Ok(()) => {
+                task.perform(Child { input, file, outbox: &outbox });
+                outbox.write(&Frame::Done);
+            }
+            Err(error) => outbox.write(&Frame::Refused(format!("nothing was scanned: {error:#}"))),
         }
-        Err(error) => outbox.write(&Frame::Refused(format!("nothing was scanned: {error:#}"))),
+        Ok(())
     }
-    Ok(())
 }
 
 fn read_frame<T: DeserializeOwned>(input: &mut File) -> io::Result<T> {

@@ -82,7 +82,6 @@ pub fn confine(confinement: &Confinement) -> Result<()> {
 }
 
 pub fn limit(confinement: &Confinement) -> Result<()> {
-    // Process lists would call it `exe`, after the path that started it.
     prctl::set_name(c"tidewaiter")?;
     prctl::set_dumpable(false)?;
     prctl::set_no_new_privs()?;
@@ -118,11 +117,12 @@ fn restrict_files(confinement: &Confinement) -> Result<()> {
 fn system_calls(confinement: &Confinement) -> Result<BTreeMap<libc::c_long, Vec<SeccompRule>>> {
     let always = |calls: &'static [libc::c_long]| calls.iter().map(|call| (*call, Vec::new()));
     let mut rules: BTreeMap<_, _> = always(ALWAYS_ALLOWED).collect();
+    // Shared and stack mappings would escape the memory limit.
+    let counts_as_memory = bits(3, libc::MAP_SHARED | libc::MAP_GROWSDOWN, 0)?;
     rules.extend([
         // Threads, but no processes.
         (libc::SYS_clone, when(0, libc::CLONE_THREAD, libc::CLONE_THREAD)?),
-        // Shared and stack mappings would escape the memory limit.
-        (libc::SYS_mmap, when(3, libc::MAP_SHARED | libc::MAP_GROWSDOWN, 0)?),
+        (libc::SYS_mmap, vec![SeccompRule::new(vec![bits(2, libc::PROT_EXEC, 0)?, counts_as_memory])?]),
         (libc::SYS_mprotect, when(2, libc::PROT_EXEC, 0)?),
         (libc::SYS_tgkill, when(0, !0, std::process::id().cast_signed())?),
         (libc::SYS_fcntl, when(1, !0, libc::F_GETFD)?),

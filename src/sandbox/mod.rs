@@ -1,46 +1,48 @@
-//! Runs this program again as a confined child, and carries messages to and from it.
+//! Runs tasks in confined copies of this program, and carries messages to and from them.
 //!
-//! A child gets three descriptors and nothing else: a request and then the input's bytes on standard
-//! input, its messages on standard output, and one file in place of standard error. What it says is
-//! untrusted, so its size is bounded.
+//! A child gets three descriptors and nothing else: a pipe with a request and then the input's bytes, a pipe for its
+//! messages, and one file. What it says is untrusted, so its size is bounded.
 
 mod cage;
 mod child;
 mod confine;
+mod nursery;
 pub mod probe;
+mod process;
 mod warden;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{PipeWriter, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use rustix::process::{WaitStatus, setpriority_process};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, BufReader};
+use tokio::net::unix::pipe;
 
 pub use cage::Cage;
-pub use child::{Child, Outbox, serve};
+pub use child::{Child, Newborn, Outbox};
+pub use nursery::{NURSERY, be_a_nursery};
 pub use warden::Warden;
 
 use crate::model::{Limits, MIB, ScanError, codec};
+use nursery::Nursery;
+use process::Process;
 
 const LARGEST_MESSAGE: u32 = 16 << 20;
 const LARGEST_OUTPUT: u64 = 256 * MIB;
 /// Larger than the default, so that parent and child wake each other less often.
 const PIPE_SIZE: i32 = 1 << 20;
-/// Keeps glibc from handing buffers back to the kernel only to fault them in again.
-const ALLOCATOR_TUNING: &str =
-    "glibc.malloc.mmap_threshold=4194304:glibc.malloc.trim_threshold=33554432:glibc.malloc.top_pad=1048576";
+const NICENESS_IN_THE_BACKGROUND: i32 = 10;
 
 /// A kind of work that a child does.
 pub trait Task: Serialize + DeserializeOwned {
-    /// The program's only argument, which tells it to be a child for this task.
+    /// What a new child is told, to know its task.
     const NAME: &str;
     type Message: Serialize + DeserializeOwned;
 
@@ -73,15 +75,6 @@ impl Confinement {
     }
 }
 
-/// Kills a child and all that it has started. It must go before the child is waited for, which frees its number.
-struct ProcessGroup(Pid);
-
-impl Drop for ProcessGroup {
-    fn drop(&mut self) {
-        let _ = killpg(self.0, Signal::SIGKILL);
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 enum Frame<M> {
     Message(M),
@@ -91,6 +84,9 @@ enum Frame<M> {
 
 pub struct Sandbox {
     program: PathBuf,
+    is_in_the_background: bool,
+    /// Started for the first child.
+    nursery: Mutex<Option<Nursery>>,
 }
 
 impl Sandbox {
@@ -100,7 +96,12 @@ impl Sandbox {
     }
 
     pub fn of_program(program: PathBuf) -> Self {
-        Self { program }
+        Self { program, is_in_the_background: false, nursery: Mutex::default() }
+    }
+
+    /// Its children give way to the parent, which has requests to answer.
+    pub fn in_the_background(self) -> Self {
+        Self { is_in_the_background: true, ..self }
     }
 
     /// Runs one task. `feed` writes the input on a thread of its own. Dropping the future kills the child.
@@ -113,31 +114,18 @@ impl Sandbox {
         receive: impl FnMut(T::Message),
     ) -> Result<(), ScanError> {
         let cannot_start = |error| ScanError::Scanner(format!("the sandbox could not be started: {error}"));
-        let (input, mut feeder) = std::io::pipe().map_err(cannot_start)?;
-        // Only a matter of speed, and refused once a user has many large pipes.
-        let _ = nix::fcntl::fcntl(&feeder, nix::fcntl::F_SETPIPE_SZ(PIPE_SIZE));
-        let mut child = tokio::process::Command::new(&self.program)
-            .arg0("tidewaiter")
-            .arg(T::NAME)
-            .env_clear()
-            .env("GLIBC_TUNABLES", ALLOCATOR_TUNING)
-            .stdin(input)
-            .stdout(Stdio::piped())
-            .stderr(file)
-            // Ctrl-C must reach the parent alone, or it would record the child's death as an answer.
-            .process_group(0)
-            .spawn()
-            .map_err(cannot_start)?;
-        let group = ProcessGroup(Pid::from_raw(child.id().expect("it has not been waited for").cast_signed()));
+        // The second try replaces a nursery that somebody has killed.
+        let started = self.start(T::NAME, &file).or_else(|_| self.start(T::NAME, &file));
+        let (child, mut feeder, output) = started.map_err(cannot_start)?;
+        drop(file);
         let request = [frame(&confinement), frame(task)].concat();
         let feeding = tokio::task::spawn_blocking(move || match feeder.write_all(&request) {
             Ok(()) => feed(&mut feeder),
             Err(error) => Err(stopped_reading(error)),
         });
-        let heard = listen(child.stdout.take().expect("requested above"), receive).await;
+        let heard = listen(output, receive).await;
         // Whatever it has said or left unsaid, it has no more business running.
-        drop(group);
-        let status = child.wait().await.map_err(cannot_start)?;
+        let status = child.end().await.map_err(cannot_start)?;
         match heard {
             Ok(()) => feeding.await.unwrap_or_else(|error| Err(ScanError::Scanner(error.to_string()))),
             // The feed ends by itself at its next write, which a stalled download may put off.
@@ -145,10 +133,26 @@ impl Sandbox {
             Err(Silence::Ended) => Err(ScanError::Scanner(death(status))),
         }
     }
+
+    /// Each try has its own pipes, or a child that was started but never reported would read another's input.
+    fn start(&self, task: &str, file: &File) -> io::Result<(Process, PipeWriter, pipe::Receiver)> {
+        let ((input, feeder), (output, its_output)) = (io::pipe()?, io::pipe()?);
+        // Only a matter of speed, and refused once a user has many large pipes.
+        let _ = nix::fcntl::fcntl(&feeder, nix::fcntl::F_SETPIPE_SZ(PIPE_SIZE));
+        let mut kept = self.nursery.lock().unwrap();
+        let mut nursery = kept.take().map_or_else(|| Nursery::start(&self.program), Ok)?;
+        let child = nursery.deliver(task, [input.as_fd(), its_output.as_fd(), file.as_fd()])?;
+        *kept = Some(nursery);
+        if self.is_in_the_background {
+            // Refused where the parent is even further back.
+            let _ = setpriority_process(Some(child), NICENESS_IN_THE_BACKGROUND);
+        }
+        Ok((Process::adopt(child)?, feeder, pipe::Receiver::from_owned_fd(output.into())?))
+    }
 }
 
 /// The error for `feed` to give when a write fails.
-pub fn stopped_reading(error: std::io::Error) -> ScanError {
+pub fn stopped_reading(error: io::Error) -> ScanError {
     ScanError::Scanner(format!("the sandboxed scanner stopped reading its input: {error}"))
 }
 
@@ -185,12 +189,12 @@ pub async fn listen<M: DeserializeOwned>(
     }
 }
 
-fn death(status: ExitStatus) -> String {
-    let how = match status.signal() {
+fn death(status: WaitStatus) -> String {
+    let how = match status.terminating_signal() {
         Some(libc::SIGXCPU) => "used up its processor time (worker.job_timeout_secs)".to_owned(),
         Some(libc::SIGABRT) => "crashed or ran out of memory (limits.max_memory_mb)".to_owned(),
         Some(signal) => format!("was killed by signal {signal}"),
-        None => format!("ended early ({status})"),
+        None => format!("ended early, with exit code {}", status.exit_status().unwrap_or_default()),
     };
     format!("the sandboxed scanner {how}")
 }

@@ -23,8 +23,8 @@ impl Task for Pass {
     type Message = Answer;
 
     fn perform(mut self, child: Child<'_, Answer>) {
-        let matcher = Matcher::in_a_child(std::mem::take(&mut self.rules));
-        self.inspect(&matcher, child);
+        let matcher = self.matcher();
+        self.inspect(matcher, child);
     }
 }
 

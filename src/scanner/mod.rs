@@ -66,6 +66,11 @@ const BUILT_INS: &[BuiltIn] = &[
     BuiltIn { name: INVENTORY, start: inventory::start },
 ];
 
+/// Does once, before children are copied from this process, what each of them would do first.
+pub fn prepare_for_all_children() {
+    secrets::matcher();
+}
+
 /// The ones that read bytes.
 pub fn built_in_names() -> impl Iterator<Item = &'static str> {
     BUILT_INS.iter().map(|scanner| scanner.name)

@@ -1,7 +1,7 @@
 //! The parent's side of one pass of the built-in scanners over one input.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::PipeWriter;
@@ -12,7 +12,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use super::secrets;
+use super::secrets::{self, Matcher};
 use crate::model::{
     Detail, Digest, Finding, Gap, Identity, Inventory, KeyCheck, Limits, Outline, Role, ScanError, Secret,
 };
@@ -20,7 +20,7 @@ use crate::sandbox::{Confinement, Sandbox, Task};
 use crate::unpack::{Unpacker, Visitor};
 
 /// Starting a thread costs more than it saves on less than this.
-const SMALL_INPUT: u64 = 64 << 10;
+const SMALL_INPUT: u64 = 256 << 10;
 /// One thread inflates and reads the archive, and it cannot keep more than a few others busy.
 const MOST_THREADS_FOR_A_BLOB: usize = 4;
 const MOST_THREADS_FOR_A_DIRECTORY: usize = 8;
@@ -29,7 +29,7 @@ const MOST_THREADS_FOR_A_DIRECTORY: usize = 8;
 #[derive(Serialize, Deserialize)]
 pub struct Pass {
     pub(super) scanners: Vec<String>,
-    pub(super) rules: secrets::RulesForAChild,
+    rules: secrets::RulesForAChild,
     pub(super) limits: Limits,
     pub(super) role: Role,
     pub(super) size: u64,
@@ -79,8 +79,9 @@ pub struct PassOutput {
 
 #[derive(Default)]
 struct Harvest {
-    findings: BTreeMap<(String, Option<String>), Finding>,
-    rest: Yield,
+    found: Yield,
+    /// Where each finding is in the list, by its key.
+    places: HashMap<(String, Option<String>), usize>,
 }
 
 impl Pass {
@@ -96,6 +97,14 @@ impl Pass {
             Some(root.join(folder.strip_prefix(root.canonicalize().ok()?).ok()?).into())
         };
         Self { left_out: self.directory.as_ref().and_then(|root| as_the_walk_spells_it(root.as_ref())), ..self }
+    }
+
+    /// In the child, which is born with the built-in rules at hand.
+    pub(super) fn matcher(&mut self) -> &'static Matcher {
+        match std::mem::take(&mut self.rules) {
+            none if none.is_empty() => secrets::matcher(),
+            own => Box::leak(Box::new(Matcher::in_a_child(own))),
+        }
     }
 
     /// In the child: shows all of the input to the visitor.
@@ -188,26 +197,32 @@ impl PassOutput {
     }
 
     fn add(&mut self, scanner: usize, found: Yield) {
-        let Some((_, harvest)) = self.scanners.get_mut(scanner) else { return };
+        let Some((_, Harvest { found: all, places })) = self.scanners.get_mut(scanner) else { return };
         for finding in found.findings {
-            match harvest.findings.entry(finding.key()) {
-                Entry::Occupied(known) => known.into_mut().absorb(finding),
-                Entry::Vacant(place) => drop(place.insert(finding)),
+            match places.entry(finding.key()) {
+                Entry::Occupied(place) => all.findings[*place.get()].absorb(finding),
+                Entry::Vacant(place) => {
+                    place.insert(all.findings.len());
+                    all.findings.push(finding);
+                }
             }
         }
-        harvest.rest.inventory.extend(found.inventory);
-        harvest.rest.gaps.extend(found.gaps);
+        all.inventory.extend(found.inventory);
+        all.gaps.extend(found.gaps);
     }
 
     /// One scanner's answer, in an order that does not depend on how the child's threads ran.
     pub fn take(&mut self, scanner: &str) -> Yield {
         let (_, harvest) = self.scanners.iter_mut().find(|(name, _)| name == scanner).expect("it was one of this pass");
-        let Harvest { findings, rest: mut answer } = std::mem::take(harvest);
-        answer.findings = findings.into_values().collect();
+        let mut answer = std::mem::take(harvest).found;
         for finding in &mut answer.findings {
             finding.locations.sort();
             finding.locations.dedup();
         }
+        // By place, as reports list them.
+        answer.findings.sort_unstable_by(|one, other| {
+            one.locations.first().cmp(&other.locations.first()).then_with(|| one.key().cmp(&other.key()))
+        });
         answer.inventory.sort();
         answer.gaps.extend(self.gaps.iter().cloned());
         answer.gaps.sort();

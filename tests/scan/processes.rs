@@ -1,6 +1,7 @@
 //! Scans that are killed or interrupted, and children that die.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::sync::Arc;
@@ -16,6 +17,8 @@ use crate::support::archives::tgz;
 use crate::support::images::Image;
 use crate::support::mock::Mock;
 use crate::support::site::Site;
+
+const NURSERY: &str = "tidewaiter-idle";
 
 #[track_caller]
 fn wait_for<T>(mut condition: impl FnMut() -> Option<T>) -> T {
@@ -34,6 +37,14 @@ fn parent_of(process: Pid) -> Option<u32> {
     let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
     fields.next().filter(|state| *state != "Z").and(fields.next()?.parse().ok())
+}
+
+fn child_named(name: &str, parent: &Child) -> Option<Pid> {
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw);
+    let has_the_name =
+        |process: &Pid| fs::read_to_string(format!("/proc/{process}/comm")).is_ok_and(|it| it.trim() == name);
+    processes.filter(|process| parent_of(*process) == Some(parent.id())).find(has_the_name)
 }
 
 /// A scan that has recorded the config and the first layer, and whose one child waits for the rest of the second.
@@ -60,12 +71,7 @@ impl Stuck {
         let scan = command.env("TMPDIR", site.path("tmp")).stdout(Stdio::piped()).process_group(0).spawn().unwrap();
         let cached = || site.run(&["cache", "list"]).stdout.matches("secrets").count();
         wait_for(|| (cached() == 2).then_some(()));
-        let child = wait_for(|| {
-            let processes = fs::read_dir("/proc").unwrap().flatten();
-            let mut processes =
-                processes.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw);
-            processes.find(|process| parent_of(*process) == Some(scan.id()))
-        });
+        let child = wait_for(|| child_named("tidewaiter", &scan));
         Self { site, registry, layers, is_stalling, scan, child }
     }
 
@@ -97,9 +103,10 @@ impl Drop for Stuck {
 #[test]
 fn a_killed_scan_resumes_with_the_blobs_that_have_no_row() {
     let mut stuck = Stuck::start();
+    let nursery = child_named(NURSERY, &stuck.scan).unwrap();
     stuck.scan.kill().unwrap();
     stuck.scan.wait().unwrap();
-    wait_for(|| parent_of(stuck.child).is_none().then_some(()));
+    wait_for(|| parent_of(stuck.child).or(parent_of(nursery)).is_none().then_some(()));
     stuck.assert_no_temporary_file();
     stuck.assert_resumes();
 }
@@ -139,4 +146,17 @@ fn a_killed_child_is_a_named_gap_and_not_cached() {
     assert_eq!(report["gaps"][0]["layer"]["position"], 2);
     assert_eq!(report["gaps"][0]["reason"], "the sandboxed scanner was killed by signal 9");
     stuck.assert_resumes();
+}
+
+#[test]
+fn a_killed_nursery_is_replaced() {
+    let site = Site::new();
+    site.write("first.env", leak(1));
+    let mut command = scan_command(&site, &["first.env", "-"]);
+    let mut scan = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    wait_for(|| site.run(&["cache", "list"]).stdout.contains("secrets").then_some(()));
+    kill(child_named(NURSERY, &scan).unwrap(), Signal::SIGKILL).unwrap();
+    scan.stdin.take().unwrap().write_all(&leak(2)).unwrap();
+    let output: serde_json::Value = serde_json::from_slice(&scan.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!(output["reports"][1]["verdict"]["reasons"], serde_json::json!(["SECRET_EXPOSED"]));
 }

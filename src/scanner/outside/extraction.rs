@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Code, Gap};
 use crate::sandbox::{Child, Task};
 use crate::scanner::collector::Collector;
-use crate::scanner::secrets::Matcher;
 use crate::scanner::{Answer, Pass};
 use crate::unpack::{Tree, TreePlan, Unpacker, Visitor};
 
@@ -24,8 +23,7 @@ impl Task for Extraction {
 
     fn perform(self, Child { mut input, file, outbox }: Child<'_, Answer>) {
         let Self { mut pass, plan } = self;
-        let matcher = Matcher::in_a_child(std::mem::take(&mut pass.rules));
-        let collector = Collector::new(&matcher, [], &pass.limits, outbox);
+        let collector = Collector::new(pass.matcher(), [], &pass.limits, outbox);
         let extracted = Tree::open(plan).map(Mutex::new).and_then(|tree| {
             pass.unpack(&Unpacker::new(&collector, &pass.role, pass.limits, file, 1).extracting_to(&tree), &mut input);
             tree.into_inner().unwrap().close()

@@ -27,7 +27,6 @@ pub use workspace::Workspaces;
 
 use crate::config::{Config, Tool, ToolInput};
 use crate::host::DataDir;
-use crate::http::Http;
 use crate::model::ScanError;
 
 /// One configured tool.
@@ -37,7 +36,6 @@ pub struct Outsider {
     config: Arc<Config>,
     data_dir: DataDir,
     workspaces: Arc<Workspaces>,
-    http: Arc<Http>,
     /// Held while its edition is found out, so that a burst of jobs hashes the program once.
     examining: tokio::sync::Mutex<()>,
 }
@@ -51,7 +49,6 @@ pub fn start_all(config: &Arc<Config>, data_dir: &DataDir) -> Vec<Outsider> {
         config: config.clone(),
         data_dir: data_dir.clone(),
         workspaces: workspaces.clone(),
-        http: Arc::default(),
         examining: tokio::sync::Mutex::default(),
     };
     config.scanners.iter().map(start).collect()

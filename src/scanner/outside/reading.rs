@@ -34,9 +34,9 @@ impl Task for Reading {
     type Message = Answer;
 
     fn perform(mut self, Child { outbox, .. }: Child<'_, Answer>) {
-        let matcher = Matcher::in_a_child(std::mem::take(&mut self.pass.rules));
-        let reader: Box<dyn Inspector> = Box::new(Reader { task: &self, matcher: &matcher });
-        Collector::new(&matcher, [reader], &self.pass.limits, outbox).finish();
+        let matcher = self.pass.matcher();
+        let reader: Box<dyn Inspector> = Box::new(Reader { task: &self, matcher });
+        Collector::new(matcher, [reader], &self.pass.limits, outbox).finish();
     }
 }
 

@@ -17,7 +17,7 @@ use url::Url;
 
 use super::Outsider;
 use crate::host;
-use crate::http::{self, Http};
+use crate::http;
 use crate::model::{MIB, ScanError};
 use crate::sandbox::Warden;
 
@@ -36,7 +36,6 @@ struct Server {
     tool: String,
     url: Url,
     token: Option<String>,
-    http: Arc<Http>,
     first_fault: Mutex<Option<ScanError>>,
 }
 
@@ -49,8 +48,7 @@ impl Relay {
         }
         let token = tool.settings.token_file.as_deref().map(host::read_text).transpose();
         let token = token.map_err(|error| tool.failure(error))?.map(|token| token.trim().to_owned());
-        let (name, http) = (tool.name.clone(), tool.http.clone());
-        let server = Arc::new(Server { tool: name, url, token, http, first_fault: Mutex::default() });
+        let server = Arc::new(Server { tool: tool.name.clone(), url, token, first_fault: Mutex::default() });
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(|error| tool.failure(error))?;
         let port = listener.local_addr().map_err(|error| tool.failure(error))?.port();
         let (prefix, shared) = (format!("/{}", hex::encode(host::random::<16>())), server.clone());
@@ -93,7 +91,7 @@ impl Server {
     ) -> Result<Response, ScanError> {
         let mut url = self.url.clone();
         url.set_path(&[self.url.path().trim_end_matches('/'), path].concat());
-        let mut request = self.http.request(method, &url)?.headers(content_type(headers)).body(body);
+        let mut request = http::request(method, &url)?.headers(content_type(headers)).body(body);
         if let Some(token) = &self.token {
             request = request.header("trivy-token", token);
         }
