@@ -7,21 +7,18 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use reqwest::Response;
-use tokio::sync::mpsc::{self, Receiver};
+use tokio::sync::OnceCell;
 
 use super::folder::Folder;
 use super::package::Download;
-use super::registry::Repository;
-use super::{base_name, blocking, unreadable};
-use crate::http;
+use super::registry::{BlobDownload, Chunks};
+use super::{base_name, blocking, no_room, unreadable};
+use crate::host::DataDir;
 use crate::model::{Digest, DigestWriter, Input, Part, Role, ScanError};
 use crate::sandbox::stopped_reading;
 use crate::unpack::Format;
 
 const CHUNK: u64 = 256 << 10;
-const CHUNKS_AHEAD: usize = 4;
 /// Enough to tell any format.
 const HEAD: u64 = 4096;
 
@@ -30,13 +27,18 @@ pub struct Blob {
     pub(super) origin: Origin,
 }
 
-#[derive(Clone)]
 pub(super) enum Origin {
     Directory(OsString),
     /// Its digest was computed from these very bytes.
     Hashed(Stretch),
     Member(Arc<Folder>, String),
-    Registry(Arc<Repository>),
+    Registry(BlobDownload),
+    /// A registry's blob with several readers. The first puts it in a file without a name.
+    Shared {
+        download: BlobDownload,
+        data_dir: DataDir,
+        kept: OnceCell<Result<Stretch, ScanError>>,
+    },
     Package(Arc<Download>),
 }
 
@@ -58,7 +60,7 @@ pub struct Feed {
 enum Body {
     Nothing,
     File(Stretch),
-    Download(Receiver<Result<Bytes, ScanError>>),
+    Download(Chunks),
 }
 
 impl Blob {
@@ -79,23 +81,43 @@ impl Blob {
         }
     }
 
-    /// Fetches a package's file ahead, so that no sandbox waits on the network. A failure shows when it is opened.
+    /// It is downloaded once, however often it is opened.
+    pub(super) fn shared(self, data_dir: &DataDir) -> Self {
+        let Origin::Registry(download) = self.origin else { return self };
+        Self { origin: Origin::Shared { download, data_dir: data_dir.clone(), kept: OnceCell::new() }, ..self }
+    }
+
+    /// Asks for its bytes ahead, so that no sandbox waits on the network. A failure shows when it is opened.
     pub async fn prepare(&self) {
-        if let Origin::Package(download) = &self.origin {
-            let _ = download.bytes().await;
+        match &self.origin {
+            Origin::Package(download) => drop(download.bytes().await),
+            Origin::Registry(download) => download.ask_ahead(),
+            _ => {}
         }
     }
 
     pub async fn open(&self) -> Result<Feed, ScanError> {
-        let (digest, size) = (self.part.input.digest, self.part.size);
-        let body = match (&self.origin, digest) {
-            (Origin::Hashed(stretch), _) => Body::File(stretch.clone()),
-            (Origin::Member(folder, name), _) => Body::File(folder.member(name)?),
-            (Origin::Registry(repository), Some(digest)) => Body::Download(download(repository.blob(digest).await?)),
-            (Origin::Package(download), _) => Body::File(download.bytes().await?),
-            _ => Body::Nothing,
-        };
-        Ok(Feed { body, digest, size })
+        Ok(self.feed(match &self.origin {
+            Origin::Directory(_) => Body::Nothing,
+            Origin::Hashed(stretch) => Body::File(stretch.clone()),
+            Origin::Member(folder, name) => Body::File(folder.member(name)?),
+            Origin::Registry(download) => Body::Download(download.start().await?),
+            Origin::Shared { download, data_dir, kept } => {
+                Body::File(kept.get_or_init(|| self.keep(download, data_dir)).await.clone()?)
+            }
+            Origin::Package(download) => Body::File(download.bytes().await?),
+        }))
+    }
+
+    fn feed(&self, body: Body) -> Feed {
+        Feed { body, digest: self.part.input.digest, size: self.part.size }
+    }
+
+    async fn keep(&self, download: &BlobDownload, data_dir: &DataDir) -> Result<Stretch, ScanError> {
+        let mut file = data_dir.scratch_file().map_err(no_room)?;
+        let feed = self.feed(Body::Download(download.start().await?));
+        let file = blocking(move || feed.hand_over(|bytes| file.write_all(bytes).map_err(no_room)).map(|()| file));
+        Stretch::of_whole(Arc::new(file.await?))
     }
 
     /// Whether an earlier answer about its digest is an answer about it.
@@ -106,7 +128,7 @@ impl Blob {
         match &self.origin {
             Origin::Member(folder, _) if folder.is_archive() => {
                 let Ok(feed) = self.open().await else { return false };
-                blocking(move || feed.pour(&mut io::sink(), &|_| ())).await.is_ok()
+                blocking(move || feed.hand_over(|_| Ok(()))).await.is_ok()
             }
             _ => true,
         }
@@ -122,30 +144,19 @@ impl Blob {
     }
 }
 
-/// Keeps a little ahead of whoever reads it, and stops when they do.
-fn download(mut response: Response) -> Receiver<Result<Bytes, ScanError>> {
-    let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
-    tokio::spawn(async move {
-        while let Some(chunk) = http::chunk(&mut response).await.transpose() {
-            let is_last = chunk.is_err();
-            if sender.send(chunk).await.is_err() || is_last {
-                break;
-            }
-        }
-    });
-    chunks
-}
-
 impl Feed {
     /// Writes all the bytes, then says whether they were the promised ones.
     pub fn pour(self, sink: &mut dyn Write, progress: &dyn Fn(u64)) -> Result<(), ScanError> {
+        self.hand_over(|bytes| sink.write_all(bytes).map(|()| progress(bytes.len() as u64)).map_err(stopped_reading))
+    }
+
+    fn hand_over(self, mut take: impl FnMut(&[u8]) -> Result<(), ScanError>) -> Result<(), ScanError> {
         let (mut hasher, mut size) = (DigestWriter::default(), 0);
         let mut pass_on = |bytes: &[u8]| {
             let allowed = &bytes[..bytes.len().min(usize::try_from(self.size - size).unwrap_or(usize::MAX))];
-            sink.write_all(allowed).map_err(stopped_reading)?;
+            take(allowed)?;
             hasher.update(allowed);
             size += allowed.len() as u64;
-            progress(allowed.len() as u64);
             let is_too_long = allowed.len() < bytes.len();
             if is_too_long {
                 Err(ScanError::Input(format!("longer than its stated {} bytes", self.size)))

@@ -8,6 +8,7 @@ mod layout;
 mod login;
 mod manifest;
 pub mod package;
+mod recent;
 mod registry;
 mod stream;
 mod target;
@@ -23,9 +24,9 @@ pub use blob::Blob;
 pub use package::{cargo_registry_name, package_addresses};
 pub use target::{check_target, parse_name, parse_target};
 
-use crate::config::Config;
+use crate::config::{Config, ToolInput};
 use crate::host::{DataDir, Slots};
-use crate::model::{Digest, Job, Platform, Release, ScanError, Subject, Target};
+use crate::model::{Digest, GIB, Job, Platform, Release, ScanError, Subject, Target};
 use crate::sandbox::Sandbox;
 use blob::Origin;
 use folder::Folder;
@@ -95,7 +96,9 @@ impl Sources {
         check_target(target, self.config.offline).map_err(ScanError::Target)?;
         let any = Choice { image: None, platform: job.order.platform.as_ref() };
         match target {
-            Target::Image(image) => self.registries.open(image, any.platform, &self.config).await,
+            Target::Image(image) => {
+                Ok(self.share_with_tools(self.registries.open(image, any.platform, &self.config).await?, job))
+            }
             Target::Package(coordinate) => self.packages.open(coordinate, &job.order).await,
             Target::Path(path) => self.open_path(path.as_ref(), any).await,
             Target::Layout { path, image } => {
@@ -109,6 +112,15 @@ impl Sources {
                 self.open_file(open_regular(&self.data_dir.upload(job.id))?, name, any).await
             }
         }
+    }
+
+    /// An outside tool reads each layer again, which should not cost another download where there is room to keep it.
+    fn share_with_tools(&self, Opened { digest, blobs }: Opened, job: &Job) -> Opened {
+        let mut tools = job.order.scanners.iter().filter_map(|name| self.config.scanners.get(name));
+        let size = blobs.iter().fold(0, |sum, blob| blob.part.size.saturating_add(sum));
+        let shares = tools.any(|tool| tool.input() != ToolInput::Sbom) && size / GIB < self.config.limits.max_spill_gb;
+        let blobs = blobs.into_iter().map(|blob| if shares { blob.shared(&self.data_dir) } else { blob });
+        Opened { digest, blobs: blobs.collect() }
     }
 
     async fn open_path(&self, path: &Path, choice: Choice<'_>) -> Result<Opened, ScanError> {

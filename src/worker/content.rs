@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures_util::future::try_join_all;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use futures_util::future::{join_all, try_join_all};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tracing::Instrument;
 
 use super::Event;
 use super::job::{Answer, Setback, Turn};
-use crate::host::Lock;
+use crate::host::{Lock, Slot};
 use crate::model::{Digest, Invocation, Moment, Outcome, Pool, ReuseKey, Run, ScanError, Source};
 use crate::queue::{Queue, Record};
 use crate::scanner::outside::Workspaces;
@@ -153,9 +153,7 @@ impl<Q: Queue> Turn<'_, Q> {
         record: &mut Record,
     ) -> Result<Duration> {
         let (worker, part) = (self.worker, &blob.part);
-        blob.prepare().await;
-        let place = worker.lines.reach_the_front(&self.job.order).await;
-        let slot = worker.sandboxes.take().await?;
+        let sandbox = self.take_a_sandbox(&[blob]).await?;
         let scanners = keys.iter().map(|key| key.scanner.clone()).collect();
         let pass = worker.passes.plan(scanners, part.input.role.clone(), part.size, blob.directory_path());
         let pass = pass.leaving_out(&Workspaces::folder(&worker.data_dir));
@@ -164,7 +162,7 @@ impl<Q: Queue> Turn<'_, Q> {
         let outcome = tokio::time::timeout(time, self.feed_a_child(blob, &pass, time, progress, &mut output)).await;
         let (error, duration) =
             (outcome.unwrap_or_else(|_| Err(ScanError::Input(timed_out(time)))).err(), started.elapsed());
-        drop((slot, place));
+        drop(sandbox);
 
         record.outline = output.take_outline();
         let outline = record.outline.as_ref().map(Digest::of_value);
@@ -173,6 +171,13 @@ impl<Q: Queue> Turn<'_, Q> {
             self.add_run(record, key, answer, error.as_ref().map(|error| (error, error.code())));
         }
         Ok(duration)
+    }
+
+    /// A place in the pool, for reading these blobs.
+    pub(super) async fn take_a_sandbox(&self, blobs: &[&Blob]) -> Result<(Slot, OwnedSemaphorePermit)> {
+        join_all(blobs.iter().map(|blob| blob.prepare())).await;
+        let place = self.worker.lines.reach_the_front(&self.job.order).await;
+        Ok((self.worker.sandboxes.take().await?, place))
     }
 
     pub(super) fn scratch_file(&self) -> Result<std::fs::File, ScanError> {

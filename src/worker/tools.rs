@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::try_join_all;
 use tokio::sync::Semaphore;
 
 use super::content::timed_out;
@@ -154,9 +154,7 @@ impl<Q: Queue> Turn<'_, Q> {
         record: &mut Record,
     ) -> Result<Duration> {
         let (worker, input_bytes) = (self.worker, material.size());
-        join_all(material.blobs().into_iter().map(Blob::prepare)).await;
-        let place = worker.lines.reach_the_front(&self.job.order).await;
-        let slot = worker.sandboxes.take().await?;
+        let sandbox = self.take_a_sandbox(&material.blobs()).await?;
         let (started, time) = (Instant::now(), worker.config.worker.time_for(input_bytes));
         let mut session = Session::open(tool, &worker.sandbox, &worker.passes, time).await?;
         let error = match fault {
@@ -168,7 +166,7 @@ impl<Q: Queue> Turn<'_, Q> {
         };
         let (found, outline) = session.close().await;
         let duration = started.elapsed();
-        drop((slot, place));
+        drop(sandbox);
 
         let answer = Answer { found, duration, input_bytes, outline: outline.as_ref().map(Digest::of_value) };
         record.outline = outline;

@@ -38,11 +38,11 @@ pub fn breaking_off(bytes: &[u8]) -> Response {
 }
 
 impl Mock {
-    pub(super) fn reference(&self) -> String {
+    pub fn reference(&self) -> String {
         format!("{}/shop/app:v1", self.address)
     }
 
-    pub(super) fn downloads_of(&self, blob: &[u8]) -> usize {
+    pub fn downloads_of(&self, blob: &[u8]) -> usize {
         self.requests().iter().filter(|request| request.is_for(blob)).count()
     }
 }

@@ -3,7 +3,7 @@
 mod damage;
 mod formats;
 mod limits;
-mod mock_registry;
+pub mod mock_registry;
 mod output;
 mod processes;
 mod real_registry;

@@ -53,15 +53,20 @@ fn logins_come_from_dockers_configuration_and_helpers() {
     let auth = |password: &str| json!({"auth": STANDARD.encode(format!("ali:{password}"))});
     pull(json!({})).refuses_with("try `docker login");
     pull(json!({"auths": {"other.test": auth(PASSWORD)}})).refuses_with("try `docker login");
-    pull(json!({"auths": {host: auth("wrong")}})).refuses_with("with the credentials from Docker's configuration");
+    pull(json!({"auths": {host: auth("wrong")}})).refuses_with(".docker/config.json");
     pull(json!({"credsStore": "locked"})).refuses_with("docker-credential-locked gave none");
     for config in [
         json!({"auths": {host: auth(PASSWORD)}}),
         json!({"auths": {format!("http://{host}/v2/"): auth(PASSWORD)}}),
         json!({"auths": {host: {}}, "credsStore": "good"}),
+        json!({"auths": {host: {"auth": "", "identitytoken": ""}}, "credsStore": "good"}),
         json!({"credHelpers": {host: "good"}, "credsStore": "locked"}),
     ] {
         assert_eq!(pull(config).has_no_gap().places(1), ["a in 1"]);
     }
+    site.write("home/.docker/config.json", "{");
+    scan(&site, &[&name]).refuses_with("config.json is no JSON");
+    site.write("home/.config/containers/auth.json", format!("\u{feff}{}", json!({"auths": {host: auth(PASSWORD)}})));
+    scan(&site, &[&name]).exits(1);
     assert!(!site.has_stored(PASSWORD));
 }

@@ -1,5 +1,6 @@
 //! Token services, redirects and faults, which need a mock.
 
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use axum::Json;
@@ -58,6 +59,29 @@ fn one_token_is_fetched_with_whatever_login_there_is() {
         assert_eq!(asked.body.ends_with(b"refresh_token=lasting"), entry.get("identitytoken").is_some());
         assert!(!site.has_stored("short-lived"));
     }
+}
+
+#[test]
+fn several_scopes_are_asked_for_one_by_one() {
+    let service = Mock::start(|_| Json(json!({"token": "any"})));
+    let header = format!(r#"Bearer realm="{}",scope="a b""#, service.url());
+    let registry = mock_registry::start(&image(), move |request| challenge(request, "Bearer any", &header));
+    scan(&Site::new(), &[&registry.reference()]).exits(1);
+    assert_eq!(service.requests()[0].uri.query(), Some("scope=a&scope=b"));
+}
+
+#[test]
+fn layers_are_asked_for_before_a_sandbox_is_free() {
+    let (layers, everyone) = (Vec::from_iter((0..8).map(|seed| leaky("a.env", seed))), Barrier::new(8));
+    let registry = mock_registry::start(&Image::new(&layers), move |request| {
+        if layers.iter().any(|layer| request.is_for(layer)) {
+            everyone.wait();
+        }
+        None
+    });
+    let site = Site::new();
+    site.configure("[worker]\njob_timeout_secs = 10\npools.sandbox = 1");
+    scan(&site, &[&registry.reference()]).exits(1).has_no_gap();
 }
 
 #[test]

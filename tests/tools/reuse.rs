@@ -1,6 +1,7 @@
 use super::{AS_NDJSON, configure, install, scan, site_with, sorted};
+use crate::scan::mock_registry;
 use crate::support::archives::tgz;
-use crate::support::images::write_layout;
+use crate::support::images::{Image, write_layout};
 use crate::support::site::{Site, column};
 
 fn sources(site: &Site, target: &str) -> Vec<String> {
@@ -59,4 +60,13 @@ fn a_configured_tool_runs_unless_the_policy_names_other_scanners() {
     assert!(scanners().contains(&"tool".to_owned()) && scanners().contains(&"secrets".to_owned()));
     configure(&site, &format!("{AS_NDJSON}[security]\nscanners = ['secrets']"));
     assert_eq!(scanners(), ["secrets"]);
+}
+
+#[test]
+fn a_layer_is_downloaded_once_for_all_scanners() {
+    let (site, layer) = (site_with("say seen a", AS_NDJSON), tgz(&[("a", "text")]));
+    let registry = mock_registry::start(&Image::new(std::slice::from_ref(&layer)), |_| None);
+    let report = site.scan(&["--scanners", "secrets,tool", &registry.reference()]).exits(1).report();
+    assert_eq!(column(&report["invocations"], "/outcome"), ["ok"; 4]);
+    assert_eq!(registry.downloads_of(&layer), 1);
 }

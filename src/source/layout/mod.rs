@@ -1,6 +1,6 @@
 //! OCI layouts and `docker save` archives, old and new, as a directory or as a tar.
 
-mod recent;
+mod named;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;

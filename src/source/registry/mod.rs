@@ -1,22 +1,26 @@
 //! Pulls from a registry, by the OCI distribution specification.
 
 mod browse;
+mod download;
 mod limits;
 mod pulls;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 use reqwest::{Method, Response, StatusCode};
 use url::Url;
+
+pub use download::{BlobDownload, Chunks};
 
 use super::Opened;
 use super::blob::Origin;
 use super::login::{self, Login};
 use super::manifest::{self, Descriptor, Manifest, Shelf};
+use super::recent::Recent;
 use crate::config::Config;
-use crate::http::{self, Http};
+use crate::http;
 use crate::model::{Digest, ImageReference, Platform, ScanError, Version};
 use limits::RateLimits;
 use pulls::Receipts;
@@ -24,16 +28,17 @@ use pulls::Receipts;
 const DOCKER_HUB_API: &str = "registry-1.docker.io";
 const MOST_REMEMBERED: usize = 1000;
 
+/// Whether each registry on loopback speaks TLS.
+static PROBES: Recent<String, bool> = Recent::new();
+
 /// Remembers each repository's address and token between jobs.
 #[derive(Default)]
 pub struct Registries {
-    http: Arc<Http>,
     limits: Arc<RateLimits>,
     repositories: Mutex<HashMap<(String, String), Arc<Repository>>>,
 }
 
 pub struct Repository {
-    http: Arc<Http>,
     limits: Arc<RateLimits>,
     image: ImageReference,
     registry: Url,
@@ -66,9 +71,8 @@ impl Registries {
         if let Some(known) = self.repositories.lock().unwrap().get(&key) {
             return Ok(known.clone());
         }
-        let registry = self.address(image, config).await?;
+        let registry = address(image, config).await?;
         let repository = Repository {
-            http: self.http.clone(),
             limits: self.limits.clone(),
             image: image.clone(),
             registry,
@@ -81,34 +85,32 @@ impl Registries {
         }
         Ok(repositories.entry(key).or_insert(Arc::new(repository)).clone())
     }
+}
 
-    /// HTTPS, unless the configuration says otherwise or a registry on loopback speaks plain HTTP.
-    async fn address(&self, image: &ImageReference, config: &Config) -> Result<Url, ScanError> {
-        let host = if image.host == ImageReference::DOCKER_HUB { DOCKER_HUB_API } else { &image.host };
-        let with = |scheme: &str| {
-            Url::parse(&format!("{scheme}://{host}/v2/")).map_err(|error| ScanError::Target(format!("{host}: {error}")))
-        };
-        let plain = with("http")?;
-        match config.registry_of(image) {
-            Some(registry) => with(registry.url.scheme()),
-            None if !http::is_loopback(&plain) => with("https"),
-            None => match self.http.get(&plain, HeaderMap::new()).await {
-                // That is how a TLS server turns down plain HTTP, if it does not just hang up.
-                Ok(response) if response.status() == StatusCode::BAD_REQUEST => with("https"),
-                Ok(_) => Ok(plain),
-                Err(error) => {
-                    self.http.get(&with("https")?, HeaderMap::new()).await.map_err(|_| error).and(with("https"))
-                }
-            },
-        }
+/// HTTPS, unless the configuration says otherwise or a registry on loopback speaks plain HTTP.
+async fn address(image: &ImageReference, config: &Config) -> Result<Url, ScanError> {
+    let host = if image.host == ImageReference::DOCKER_HUB { DOCKER_HUB_API } else { &image.host };
+    let with = |scheme: &str| {
+        Url::parse(&format!("{scheme}://{host}/v2/")).map_err(|error| ScanError::Target(format!("{host}: {error}")))
+    };
+    let plain = with("http")?;
+    match config.registry_of(image) {
+        Some(registry) => with(registry.url.scheme()),
+        None if !http::is_loopback(&plain) => with("https"),
+        None if PROBES.get(host.to_owned(), speaks_tls(&plain, &with("https")?)).await? => with("https"),
+        None => Ok(plain),
+    }
+}
+
+async fn speaks_tls(plain: &Url, secure: &Url) -> Result<bool, ScanError> {
+    match http::get(plain, HeaderMap::new()).await {
+        // That is how a TLS server turns down plain HTTP, if it does not just hang up.
+        Ok(response) => Ok(response.status() == StatusCode::BAD_REQUEST),
+        Err(error) => http::get(secure, HeaderMap::new()).await.map(|_| true).map_err(|_| error),
     }
 }
 
 impl Repository {
-    pub(super) async fn blob(&self, digest: Digest) -> Result<Response, ScanError> {
-        self.ask(Method::GET, &self.url(&format!("blobs/{digest}")), "*/*", "blob", ScanError::Input).await
-    }
-
     fn url(&self, path: &str) -> Url {
         self.registry.join(&format!("./{}/{path}", self.image.repository)).expect("a parsed reference is a valid path")
     }
@@ -123,11 +125,11 @@ impl Repository {
         refused: fn(String) -> ScanError,
     ) -> Result<Response, ScanError> {
         let send = async |login: &Login| {
-            let authorization = login.authorization.clone().map(|value| (AUTHORIZATION, value));
-            let headers = [(ACCEPT, HeaderValue::from_static(accept))].into_iter().chain(authorization).collect();
+            let mut headers = login.headers.clone();
+            headers.insert(ACCEPT, HeaderValue::from_static(accept));
             match method {
-                Method::GET => self.http.get(url, headers).await,
-                _ => http::send(self.http.request(method.clone(), url)?.headers(headers), url).await,
+                Method::GET => http::get(url, headers).await,
+                _ => http::send(http::request(method.clone(), url)?.headers(headers), url).await,
             }
         };
         let mut login = self.login.lock().await.clone();
@@ -152,8 +154,8 @@ impl Repository {
 
     async fn log_in_again(&self, refused: &Login, challenge: &HeaderMap) -> Result<Login, ScanError> {
         let mut login = self.login.lock().await;
-        if login.authorization == refused.authorization {
-            *login = login::answer(&self.http, &self.registry, &self.image, challenge).await?;
+        if login.headers == refused.headers {
+            *login = login::answer(&self.registry, &self.image, challenge).await?;
         }
         Ok(login.clone())
     }
@@ -164,8 +166,8 @@ impl Shelf for Arc<Repository> {
         Ok(self.manifest_at(&Version::Digest(descriptor.digest), ScanError::Input).await?.1)
     }
 
-    fn origin(&self, _: Digest) -> Origin {
-        Origin::Registry(self.clone())
+    fn origin(&self, digest: Digest) -> Origin {
+        Origin::Registry(BlobDownload::new(self.clone(), digest))
     }
 
     fn may_hold(&self, _: Digest) -> bool {
