@@ -18,10 +18,9 @@ fn the_sandbox_pool_admits_as_many_runs_as_the_budget_holds() {
     let image = shelf.put("v1", &layers);
     let _services = [Service::start(&site), Service::start(&site)];
     site.run(&["submit", &image]).exits(0);
-    let started = || layers.iter().map(|layer| shelf.downloads(layer)).sum::<usize>();
-    wait_until(|| started() >= 2);
+    let asked_for = || layers.iter().map(|layer| shelf.downloads(layer)).sum::<usize>();
+    wait_until(|| asked_for() == 5 && status(&site)["pools"]["sandbox"]["in_use"] == 2);
     assert_eq!(status(&site)["pools"]["sandbox"], serde_json::json!({"in_use": 2, "size": 2}));
-    assert_eq!(started(), 2);
     layers.iter().for_each(|layer| shelf.release(layer));
     site.run(&["wait", &image]).exits(0);
 }
