@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use wildmatch::WildMatch;
 
 use crate::model::{
-    Code, Coordinate, Detail, Finding, Gap, Mode, OnScannerError, Order, Policy, Severity, State, Subject, Verdict,
+    Code, Coordinate, Detail, Finding, Gap, ImageReference, Mode, OnScannerError, Order, Policy, Severity, State,
+    Subject, Verdict,
 };
 
 pub struct Evidence<'a> {
@@ -67,7 +68,18 @@ fn state_of_gap(gap: &Gap, policy: &Policy) -> State {
 pub fn matches_pattern(pattern: &str, name: &str) -> bool {
     // A package has many spellings, and its target only one.
     let canonical = Coordinate::parse(pattern).and_then(Result::ok).map(|coordinate| coordinate.to_string());
-    WildMatch::new_case_insensitive(canonical.as_deref().unwrap_or(pattern.trim())).matches(name)
+    let pattern = WildMatch::new_case_insensitive(canonical.as_deref().unwrap_or(pattern.trim()));
+    pattern.matches(name) || short_names_of_image(name).iter().any(|name| pattern.matches(name))
+}
+
+/// As people type it: without Docker Hub's host and `library/`, and without a version for all of them.
+fn short_names_of_image(name: &str) -> Vec<&str> {
+    let Some(image) = name.parse::<ImageReference>().ok().filter(|image| image.to_string() == name) else {
+        return Vec::new();
+    };
+    let repository = &name[..image.host.len() + "/".len() + image.repository.len()];
+    let starts = ["", "docker.io/", "docker.io/library/"];
+    starts.iter().flat_map(|start| [name, repository].map(|name| name.strip_prefix(start))).flatten().collect()
 }
 
 /// By the target's full name, its digest, or the digest of any of its parts.
@@ -113,6 +125,15 @@ mod tests {
             verdict(&[Severity::Medium, Severity::High], &[Code::ArchiveUnopened, Code::ScannerError], &policy),
             (State::Denied, vec![Code::SecretExposed, Code::ScannerError, Code::ArchiveUnopened])
         );
+    }
+
+    #[test]
+    fn a_pattern_may_name_an_image_as_it_is_typed() {
+        let official = |pattern| matches_pattern(pattern, "docker.io/library/alpine:3.20");
+        assert!(["alpine:3.20", "alpine", "Alpine:3.*", "library/alpine", "docker.io/*"].into_iter().all(official));
+        assert!(!["alpine:3.21", "alp", "acme/alpine", "images.test/alpine"].into_iter().any(official));
+        assert!(matches_pattern("images.test:5000/app", "images.test:5000/app:v1"));
+        assert!(!matches_pattern("app", "images.test:5000/app:v1") && !matches_pattern("npm", "npm:cart"));
     }
 
     #[test]
