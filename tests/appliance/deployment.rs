@@ -3,11 +3,10 @@
 use std::fs;
 use std::process::Command;
 
+use super::ROOT;
 use crate::service::harness::Service;
 use crate::support::postgres::Postgres;
 use crate::support::site::{Ran, Site};
-
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
 fn the_installed_configuration_is_valid_with_and_without_its_examples() {

@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
+use super::ROOT;
 use crate::support::site::Ran;
-
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn helm(arguments: &[&str]) -> Ran {
     Ran::of(Command::new("helm").args(arguments).arg("packaging/helm/tidewaiter-worker").current_dir(ROOT))
