@@ -63,6 +63,10 @@ impl DataFile {
         Ok(database)
     }
 
+    fn begin_read(&self) -> Result<Snapshot> {
+        Ok(Snapshot::new(self.database.read().unwrap().begin_read()?))
+    }
+
     fn begin_write(&self) -> Result<Transaction> {
         Transaction::new(self.database.read().unwrap().begin_write()?)
     }
@@ -94,7 +98,7 @@ impl Store {
     }
 
     pub fn read(&self) -> Result<Snapshot> {
-        Ok(Snapshot::new(self.file.database.read().unwrap().begin_read()?))
+        self.file.begin_read().inspect_err(|error| self.file.recover_from(error)).or_else(|_| self.file.begin_read())
     }
 
     /// Does nothing while any process is reading or writing.

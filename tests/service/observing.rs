@@ -66,10 +66,10 @@ fn gauges_show_the_backlog_and_the_pools() {
 
 #[test]
 fn json_logs_put_each_invocation_under_its_job_and_hold_no_secret() {
-    let (site, name) = (Site::new(), format!("{}.tgz", github_token(2)));
-    site.write(&name, leaky(1));
-    site.run(&["submit", &name, "--scanners", "secrets"]).exits(0);
-    let log = site.run(&["serve", "--drain", "--log-format", "json"]).exits(0).stderr;
+    let (site, image) = (Site::new(), format!("registry.invalid/app:{}", github_token(2)));
+    site.write("app.tgz", leaky(1));
+    site.run(&["submit", "app.tgz", &image, "--scanners", "secrets"]).exits(0);
+    let log = site.run(&["serve", "--drain", "--offline", "--log-format", "json"]).exits(0).stderr;
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let line = |message: &str| lines.iter().find(|line| line["message"] == message).unwrap();
     let landed = line("landed");
