@@ -148,7 +148,11 @@ impl<'a> Storm<'a> {
         let scans = running.map(|command| Pid::from_raw(command.process.id().cast_signed()));
         let mut parents: Vec<_> = scans.chain(service.iter().chain(&*worker).map(Service::pid)).collect();
         random.shuffle(&mut parents);
-        let strike = |child: Pid| is_alive(child) && kill(child, Signal::SIGKILL).is_ok();
+        // The idle child that the others are copied from is always there, and would take every blow.
+        let spares_the_idle = random.u8(..8) > 0;
+        let strike = |child: Pid| {
+            is_alive(child) && !(spares_the_idle && is_idle(child)) && kill(child, Signal::SIGKILL).is_ok()
+        };
         happens_within(LONGEST_AMBUSH, || parents.iter().copied().flat_map(children_of).any(strike))
     }
 
@@ -231,6 +235,10 @@ fn children_of(parent: Pid) -> Vec<Pid> {
 
 fn state_of(process: Pid) -> Option<char> {
     fs::read_to_string(format!("/proc/{process}/stat")).ok()?.rsplit_once(") ")?.1.chars().next()
+}
+
+fn is_idle(process: Pid) -> bool {
+    fs::read_to_string(format!("/proc/{process}/comm")).is_ok_and(|name| name.trim() != "tidewaiter")
 }
 
 fn is_alive(process: Pid) -> bool {

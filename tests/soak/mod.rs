@@ -6,6 +6,7 @@ mod audit;
 mod chores;
 mod faults;
 mod machine;
+mod recovery;
 mod registry;
 mod sabotage;
 mod schedule;
@@ -17,6 +18,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use tidewaiter::ledger::experiment;
 
 use faults::Storm;
 use schedule::{FAULTS, schedule};
@@ -59,16 +61,17 @@ fn no_fault_loses_repeats_hides_or_leaks_anything() {
         println!("{:>5} of {tried:>4} hit: {fault:?}", hits.iter().filter(|hit| *hit == fault).count());
     }
     stage.calm_down();
-    let resumed = stage.audit();
+    let (resumed, experiments) = (stage.audit(), stage.look(experiment::all).len());
 
     let Witness { breaches, acknowledged, verdicts, pages, diary_path, .. } = &stage.witness;
     println!(
         "seed {seed}: {} faults in {:.0} s; {} acknowledged jobs, {resumed} recorded invocations that outlived a lease, \
-         {verdicts} verdicts and {pages} pages",
+         {experiments} experiments, {verdicts} verdicts and {pages} pages",
         hits.len(),
         started.elapsed().as_secs_f64(),
         acknowledged.len()
     );
-    assert!(breaches.is_empty(), "{breaches:#?}\nsee {}", diary_path.display());
+    breaches.iter().for_each(|(breach, what)| println!("{breach:?}: {what}"));
+    assert!(breaches.is_empty(), "see the breaches above, and {}", diary_path.display());
     assert!(!acknowledged.is_empty() && *verdicts > 0);
 }

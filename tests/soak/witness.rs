@@ -64,7 +64,9 @@ impl Witness {
     pub fn note_recorded_rows(&mut self, data: &Snapshot) {
         for job in data.all(OPEN_JOBS, &Span::all()).unwrap() {
             let lease = data.require(JOBS, &job).unwrap().generation;
-            for row in data.all(INVOCATIONS, &Span::under(&job)).unwrap() {
+            let rows = data.all(INVOCATIONS, &Span::under(&job)).unwrap();
+            // A directory has no digest to show that it is still the same, so every lease reads it.
+            for row in rows.iter().filter(|row| row.key.content().is_some()) {
                 if let Some(result) = row.result.filter(|_| row.outcome == Outcome::Ok) {
                     self.recorded.entry((job, Digest::of_value(&row.key))).or_insert((result, lease));
                 }
