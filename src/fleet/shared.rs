@@ -21,7 +21,7 @@ pub struct SharedResults<'a> {
 
 impl SharedResults<'_> {
     pub fn is_fresh(&self, run: &Run) -> bool {
-        Moment::now().since(run.id.made_at()) < self.reuse_ttl
+        run.is_fresh(Moment::now(), self.reuse_ttl)
     }
 
     /// The key holds the fingerprint, so a worker never finds the runs of one with another.

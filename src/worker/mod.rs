@@ -5,30 +5,30 @@
 mod aside;
 mod clock;
 mod content;
+mod in_flight;
 mod job;
 mod keycheck;
 mod lines;
 mod lookup;
 mod tools;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::{join_all, try_join_all};
-use tokio::task::{AbortHandle, JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
 
 use crate::config::Config;
 use crate::host::{self, Budgets, DataDir, Locks, Slots};
-use crate::model::{Digest, Invocation, LeaseToken, Moment, Order, Pool};
+use crate::model::{Digest, Invocation, Moment, Order, Pool};
 use crate::queue::{Ending, Queue};
 use crate::sandbox::Sandbox;
 use crate::scanner::outside::{self, Outsider};
 use crate::scanner::{Lookups, Passes};
 use crate::source::Sources;
 use aside::Aside;
+use in_flight::InFlight;
 use lines::Lines;
 
 /// Renewing only reads unless a lease is running low, and it is how a worker learns of a cancellation.
@@ -99,34 +99,6 @@ pub struct Worker<Q> {
     observer: Observer,
 }
 
-/// The jobs that a worker holds.
-#[derive(Default)]
-struct InFlight {
-    tasks: JoinSet<(LeaseToken, Result<()>)>,
-    running: HashMap<LeaseToken, AbortHandle>,
-    /// Stopped by a fault, and still to be handed back.
-    stranded: Vec<LeaseToken>,
-}
-
-impl InFlight {
-    /// Takes in every task that has ended, so that a fault which stopped many jobs is reported once.
-    fn collect(&mut self, mut ended: Option<Result<(LeaseToken, Result<()>), JoinError>>) -> Result<()> {
-        let mut first_fault = Ok(());
-        while let Some(task) = ended {
-            match task {
-                Ok((token, outcome)) => {
-                    self.running.remove(&token);
-                    first_fault = first_fault.and(outcome.inspect_err(|_| self.stranded.push(token)));
-                }
-                Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-                Err(_) => {}
-            }
-            ended = self.tasks.try_join_next();
-        }
-        first_fault
-    }
-}
-
 impl<Q: Queue> Worker<Q> {
     pub fn new(queue: Q, equipment: Equipment) -> Arc<Self> {
         let Equipment { config, data_dir, sandbox, sandboxes, identity_key, lookups, budgets, observer } = equipment;
@@ -184,15 +156,13 @@ impl<Q: Queue> Worker<Q> {
     async fn take_a_turn(self: &Arc<Self>, jobs: &mut InFlight, until: Until, next_beat: Instant) -> Result<bool> {
         try_join_all(jobs.stranded.iter().map(|token| self.queue.finish(*token, Ending::Released))).await?;
         jobs.stranded.clear();
-        let freed = if self.config.worker.max_concurrent.is_none() { self.aside.places_freed() } else { 0 };
-        let free =
-            (self.config.worker.jobs_in_flight(self.sandboxes.size()) + freed).saturating_sub(jobs.running.len());
+        let free = self.places().saturating_sub(jobs.running.len());
         let leases = self.queue.lease(free).await?;
         // Without a free place, a job that is due is no reason to wake.
         let next_due = leases.next_due.filter(|_| leases.granted.len() < free);
         for lease in leases.granted {
-            let (worker, token) = (self.clone(), lease.job.token());
-            jobs.running.insert(token, jobs.tasks.spawn(async move { (token, worker.run_job(lease).await) }));
+            let worker = self.clone();
+            jobs.start(lease.job.token(), async move { worker.run_job(lease).await });
         }
         if until == Until::Drained && leases.is_drained && jobs.running.is_empty() {
             return Ok(true);
@@ -205,6 +175,13 @@ impl<Q: Queue> Worker<Q> {
             () = sleep_until(next_beat), if !jobs.running.is_empty() => None,
         };
         jobs.collect(ended).map(|()| false)
+    }
+
+    /// A number that the operator has set is never exceeded.
+    fn places(&self) -> usize {
+        let settings = &self.config.worker;
+        let freed = if settings.max_concurrent.is_none() { self.aside.places_freed() } else { 0 };
+        settings.jobs_in_flight(self.sandboxes.size()) + freed
     }
 
     async fn drop_lost_leases(&self, jobs: &mut InFlight) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The home box's statements. What they read is bounded, and nothing in it can keep the rest from being read.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -71,38 +72,34 @@ pub async fn read_news(connection: &mut PgConnection, home: &Outfit, lease_time:
 
     let has_more = records.first().is_some_and(|(.., waiting)| *waiting > records.len() as i64);
     let receipt = Receipt { records: records.iter().map(|(id, ..)| *id).collect(), has_more };
-    let member = |(id, name, places, outfit): (i64, String, i32, String)| Member {
+    let mut running = HashMap::new();
+    for (_, _, worker, is_expired, ending) in &leases {
+        *running.entry(*worker).or_default() += usize::from(!is_expired && ending.is_none());
+    }
+    let members = workers.into_iter().map(|(id, name, places, outfit)| Member {
         name,
         places: (places as usize).min(MOST_PLACES),
-        running: leases
-            .iter()
-            .filter(|lease| matches!(lease, (_, _, Some(worker), false, None) if *worker == id))
-            .count(),
+        running: running.get(&Some(id)).copied().unwrap_or(0),
         differs_in: home.missing_from(&Outfit(outfit.lines().map(str::to_owned).collect())),
-    };
-    let news = News {
-        members: workers.into_iter().map(member).collect(),
-        leases: leases.into_iter().map(|lease| (token_of((lease.0, lease.1)), fate_of(lease, has_more))).collect(),
-        records: records
-            .iter()
-            .map(|(_, job, generation, body, _)| (token_of((*job, *generation)), read(body)))
-            .collect(),
-    };
-    Ok((news, receipt))
+    });
+    let leases = leases.into_iter().map(|lease| fate_of(lease, has_more));
+    let records = records.iter().map(|(_, job, generation, body, _)| (token_of((*job, *generation)), read(body)));
+    Ok((News { members: members.collect(), leases: leases.collect(), records: records.collect() }, receipt))
 }
 
 /// The token, the worker, whether it has expired, and the ending.
 type LeaseRow = (i64, i32, Option<i64>, bool, Option<Vec<u8>>);
 
-fn fate_of((_, _, worker, is_expired, ending): LeaseRow, records_are_missing: bool) -> Fate {
-    match (worker, ending) {
+fn fate_of((job, generation, worker, is_expired, ending): LeaseRow, records_are_missing: bool) -> (LeaseToken, Fate) {
+    let fate = match (worker, ending) {
         (None, _) if is_expired => Fate::Unwanted,
         (None, _) => Fate::Waiting,
         _ if records_are_missing => Fate::Running,
         (_, Some(ending)) => Fate::Ended(read(&ending)),
         (_, None) if is_expired => Fate::Abandoned,
         (_, None) => Fate::Running,
-    }
+    };
+    (token_of((job, generation)), fate)
 }
 
 fn read<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
