@@ -134,11 +134,10 @@ impl<Q: Queue> Turn<'_, Q> {
     async fn look_up(&self, keys: &[ReuseKey]) -> Result<(Vec<Run>, Vec<ReuseKey>)> {
         let results = &self.worker.config.worker.results;
         let (now, mut reused, mut missing) = (Moment::now(), Vec::new(), Vec::new());
-        // A run from the future is one from before the clock was set right.
-        let is_fresh = |run: &Run| (now - results.reuse_ttl()..now + results.reuse_ttl()).contains(&run.id.made_at());
+        let may_serve = |run: &Run| results.reuse_by_content || run.job == self.job.id;
         for (key, latest) in keys.iter().zip(self.worker.queue.look_up(keys).await?) {
             match latest {
-                Some(run) if is_fresh(&run) && (results.reuse_by_content || run.job == self.job.id) => reused.push(run),
+                Some(run) if run.is_fresh(now, results.reuse_ttl()) && may_serve(&run) => reused.push(run),
                 _ => missing.push(key.clone()),
             }
         }

@@ -63,11 +63,11 @@ def _ready_made(layout: Layout, stream: Iterable[bytes], codec: str) -> Layer:
 
 
 def _library_entries() -> Iterator[bytes]:
-    """Source code, compiled code and shared libraries."""
+    """Source code and shared libraries."""
     root = Path(sysconfig.get_path("stdlib"))
     for path in sorted(root.rglob("*")):
         is_the_library = not {"site-packages", "test"} & set(path.parts)
-        if is_the_library and path.suffix in (".py", ".pyc", ".so") and path.is_file():
+        if is_the_library and path.suffix in (".py", ".so") and path.is_file():
             content = path.read_bytes()
             yield b"".join(tar_entry(str(path.relative_to(root)), len(content), [content]))
 
