@@ -132,3 +132,14 @@ fn a_bad_waiver_is_refused_with_its_cause_before_anything_is_stored() {
     }
     assert!(!site.data_dir().exists());
 }
+
+#[test]
+fn a_waivers_file_may_have_sixteen_mebibytes_and_no_more() {
+    let site = Site::new();
+    let grant = |bytes: usize| {
+        site.write("waivers.toml", "#".repeat(bytes));
+        site.run(&["waive", "--from", "waivers.toml"])
+    };
+    grant(16 << 20).exits(0);
+    assert!(grant((16 << 20) + 1).exits(2).stderr.contains("larger than 16 MiB"));
+}
