@@ -53,25 +53,14 @@ impl Dossier {
     pub fn of_job(data: &impl Reader, id: JobId, scope: Scope, now: Moment) -> Result<Option<Self>> {
         let Some(job) = data.get(JOBS, &id)? else { return Ok(None) };
         let assessment = job.decision().map(|decision| data.require(ASSESSMENTS, &decision.assessment)).transpose()?;
-        let mut dossier = Self::without_waivers(data, job, scope, assessment.unwrap_or_default(), now)?;
+        let mut dossier = Self::assemble(data, job, scope, assessment.unwrap_or_default(), now)?;
         dossier.weigh_findings();
         dossier.read_waivers(data)?;
         Ok(Some(dossier))
     }
 
+    /// Its findings are still to be weighed, and its waivers to be read.
     pub(super) fn assemble(
-        data: &impl Reader,
-        job: Job,
-        scope: Scope,
-        assessment: Assessment,
-        now: Moment,
-    ) -> Result<Self> {
-        let mut dossier = Self::without_waivers(data, job, scope, assessment, now)?;
-        dossier.excuses.add_waivers(data.all(WAIVERS, &Span::all())?, &dossier.job.order.target, now);
-        Ok(dossier)
-    }
-
-    pub(super) fn without_waivers(
         data: &impl Reader,
         job: Job,
         scope: Scope,

@@ -19,7 +19,7 @@ pub use distinct::{Distinct, Place};
 use super::{Books, Dossier};
 use crate::model::{Card, Change, Digest, Repository, Target};
 use crate::scanner::secrets::matcher;
-use crate::store::tables::{CARD_CHANGES, CARD_FINDINGS, CARD_LINES, CARDS, CHANGES, Line, UNINDEXED};
+use crate::store::tables::{CARD_CHANGES, CARD_LINES, CARDS, CHANGES, Line, UNINDEXED};
 use crate::store::{Reader, Span, Table};
 use tally::counts;
 
@@ -121,10 +121,8 @@ impl Books<'_> {
 
     /// Somebody is waiting for a `scan` command, so it leaves the indexing to whoever lists findings.
     fn note_findings(&self, card: &Card, dossier: &Dossier) -> Result<()> {
-        let artifact = card.order.artifact();
-        // The mirror's findings and packages follow this row.
-        self.data.touch(CARD_FINDINGS, &artifact);
         if dossier.job.reserved_by.is_some() && dossier.findings().next().is_some() {
+            let artifact = card.order.artifact();
             self.data.put(UNINDEXED, &artifact, &artifact)
         } else {
             self.index_findings(card, dossier, self.now)
