@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,7 +14,12 @@ from shell import BenchError
 Json = dict[str, Any]
 PackageKey = str
 """A package URL without its qualifiers and escapes, in lower case."""
-LEAST_SHARE_OF_PACKAGES = 0.99
+LEAST_SHARE_OF_PACKAGES = 0.97
+"""The peers also list each package.json inside another package, such as its examples. Tidewaiter does not."""
+
+
+class UnreadError(BenchError):
+    """A peer did not read the image's layers."""
 
 
 @dataclass(frozen=True)
@@ -80,9 +86,21 @@ def _unplanted(planted: Sequence[Planted], findings: list[Json]) -> list[str]:
     ]
 
 
+def check_layers_were_read(planted: Sequence[Planted], output: bytes) -> None:
+    """For a peer, which may pass over a layer that it cannot read, and would then seem fast."""
+    if not any(Path(secret.path).name.encode() in output for secret in planted if secret.path):
+        raise UnreadError("it reports no planted file")
+
+
 def packages_in(cyclonedx: bytes) -> set[PackageKey]:
     purls = (component["purl"] for component in json.loads(cyclonedx)["components"] if "purl" in component)
-    return {unquote(purl.partition("?")[0]).lower() for purl in purls}
+    return {_key_of(purl) for purl in purls}
+
+
+def _key_of(purl: str) -> PackageKey:
+    name, at, version = unquote(purl.partition("?")[0]).lower().rpartition("@")
+    # To PyPI, a dot, an underscore and a hyphen in a name are the same.
+    return (re.sub(r"[._]", "-", name) if name.startswith("pkg:pypi/") else name) + at + version
 
 
 def check_inventory(expected: Set[PackageKey], output: bytes) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 
+from answers import UnreadError
 from command import Command
 from memory import MemoryWatch
 from shell import progress
@@ -55,18 +56,26 @@ class Result:
     case: Case
     ours: Score
     peers: Sequence[Score]
+    unread_by: Sequence[str]
+    """The peers that were not timed, because they did not read the input."""
 
 
 def measure(name: str, case: Case, workspace: Workspace, runs: int) -> Result:
-    entries = [case.ours, *case.peers]
+    entries, scores, unread_by = [], [], []
     # Sampling takes processor time, so memory has a run of its own. It also warms the page cache.
-    scores = [_measure_memory(name, entry, workspace) for entry in entries]
+    for entry in (case.ours, *case.peers):
+        try:
+            scores.append(_measure_memory(name, entry, workspace))
+            entries.append(entry)
+        except UnreadError as error:
+            progress(f"{name}: {entry.scanner} is not timed: {error}")
+            unread_by.append(entry.scanner)
     for number in range(1, runs + 1):
         for entry, score in zip(entries, scores, strict=True):
             if entry is case.ours or sum(score.seconds) < PEER_BUDGET_SECONDS:
                 score.seconds.append(_run(entry, workspace))
                 progress(f"{name}: {entry.scanner}, run {number}: {score.seconds[-1]:.3f} s")
-    return Result(case, scores[0], scores[1:])
+    return Result(case, scores[0], scores[1:], unread_by)
 
 
 def _measure_memory(name: str, entry: Entry, workspace: Workspace) -> Score:

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from answers import PackageKey, Planted, check_image, check_inventory
+from answers import PackageKey, Planted, check_image, check_inventory, check_layers_were_read
 from command import Command
 from corpus import Specimen
 from history import check_timeline
@@ -72,10 +72,13 @@ class Trivy:
 
     def image(self, specimen: Specimen) -> Command:
         source = f"{specimen.image.layout.root}:{specimen.image.tag}"
-        return self._scan("image", "--input", source, "--scanners", "secret", "--image-config-scanners", "secret")
+        scan = self._scan("image", "--input", source, "--scanners", "secret", "--image-config-scanners", "secret")
+        return replace(scan, check=partial(check_layers_were_read, specimen.planted))
 
     def inventory(self, image: Image) -> Command:
-        return self._scan("image", "--input", f"{image.layout.root}:{image.tag}", "--format", "cyclonedx")
+        # For a jar it needs a database that it downloads, so it is spared those. Tidewaiter reads them.
+        source = f"{image.layout.root}:{image.tag}"
+        return self._scan("image", "--input", source, "--format", "cyclonedx", "--skip-files", "**/*.jar")
 
     def files(self, *paths: Path) -> Command:
         return self._scan("rootfs", *paths, "--scanners", "secret")
@@ -94,6 +97,7 @@ class Kingfisher:
 
     name = "Kingfisher"
     FOUND = 200
+    FAILED = 1
 
     def __post_init__(self) -> None:
         # It compiles its rules on first use and keeps them. That belongs to installing it, not to a scan.
@@ -103,7 +107,10 @@ class Kingfisher:
         return f"{self.name} {_last_word(run(*WITHOUT_NETWORK, self.program, '--version'))}"
 
     def image(self, specimen: Specimen) -> Command:
-        return self._scan("docker", "--archive", _saved(specimen.image, self.workspace))
+        scan = self._scan("docker", "--archive", _saved(specimen.image, self.workspace))
+        check = partial(check_layers_were_read, specimen.planted)
+        # It fails on zstd layers, and the check then has the table say so.
+        return replace(scan, exit_codes=[*scan.exit_codes, self.FAILED], check=check)
 
     def files(self, *paths: Path) -> Command:
         return self._scan(*paths)

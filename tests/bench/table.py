@@ -34,7 +34,8 @@ def _row(name: str, result: Result, scanners: Sequence[str], runs: int) -> list[
     scores = [by_scanner.get(scanner) for scanner in scanners]
     times = [_time(score, runs) if score else ABSENT for score in scores]
     peaks = [f"{score.peak_bytes / 2**20:.0f}" if score else ABSENT for score in scores]
-    return [f"`{name}`: {result.case.title}", *times, *_ratio_and_goal(result), " / ".join(peaks)]
+    unread = "".join(f" ({scanner} did not read the layers)" for scanner in result.unread_by)
+    return [f"`{name}`: {result.case.title}{unread}", *times, *_ratio_and_goal(result), " / ".join(peaks)]
 
 
 def _time(score: Score, runs: int) -> str:
