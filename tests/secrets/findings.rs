@@ -132,7 +132,11 @@ fn documentation_lowers_what_only_a_name_speaks_for_and_a_plain_comment_does_not
 
 #[test]
 fn code_between_two_tags_and_a_mode_are_no_values() {
-    for code in [r#"'<b class="password">'+(a?b.x1:«alnum:20»)+'</b>'"#, "if (password === 'oauth2') {}"] {
+    for code in [
+        r#"'<b class="password">'+(a?b.x1:«alnum:20»)+'</b>'"#,
+        "if (password === 'oauth2') {}",
+        "password = password.encode('latin1')",
+    ] {
         assert_eq!(rules_and_severities("a.js", code), [""; 0], "{code}");
     }
 }

@@ -18,7 +18,7 @@ const STRING_PREFIXES: [&str; 7] = ["[]byte(", "b", "r", "u", "n", "l", "@"];
 /// A function whose name ends in one of these only gives a string another type.
 static WRAPPERS: Words = Words::new(
     "secretstr secretbytes secretstring securestring some string::from secret::new secretstring::from secret.from \
-     pulumi.secret aws.string stringptr ptr.to qstring qstringliteral buffer.from utf8.getbytes .encode",
+     pulumi.secret aws.string stringptr ptr.to qstring qstringliteral buffer.from utf8.getbytes",
 );
 const VALUE_WORDS: [&str; 3] = ["value", "parametervalue", "android:value"];
 /// What may stand before `name value` on a line.

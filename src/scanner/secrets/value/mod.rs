@@ -25,7 +25,7 @@ static SHORT_CREDENTIAL_TERMS: Words = Words::new("pass pwd pw key keys auth");
 /// Words that are a setting's mode or type, or that hold a sentence together.
 static PLAIN_TALK: Words = Words::new(
     "true false yes none null nil undefined empty unset unknown default disabled enabled required optional auto always \
-     never prompt stdin string text boolean number object hashed encrypted plain plaintext cleartext bcrypt include \
+     never prompt stdin string text boolean number object function hashed encrypted plain plaintext cleartext bcrypt include \
      inherit ignore anonymous guest the and for with must this that are was from use used you can will should",
 );
 /// The passwords that manuals and tests are fond of are built around these.
