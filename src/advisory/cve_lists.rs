@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::io::{BufReader, Read};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use csv::StringRecord;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -26,9 +27,11 @@ struct Catalogue {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Catalogued {
-    #[serde(rename = "cveID")]
+    #[serde(rename = "cveID", alias = "cveid")]
     cve: String,
+    #[serde(alias = "dateadded")]
     date_added: String,
+    #[serde(alias = "knownransomwarecampaignuse")]
     known_ransomware_campaign_use: Option<String>,
 }
 
@@ -93,8 +96,15 @@ pub(super) fn read(feed: &Feed, file: impl Read) -> Result<Entries> {
     let entries = if feed.name == Feed::KEV { catalogue(bytes) } else { scores(bytes) };
     let entries = entries.with_context(|| format!("it is not the {} list", feed.name))?;
     // It would make every vulnerability look harmless.
-    ensure!(entries.iter().any(|(cve, _)| cve.starts_with("CVE-")), "it names no CVE");
+    ensure!(!entries.is_empty(), "it names no CVE");
+    if let Some((odd, _)) = entries.iter().find(|(cve, _)| !is_a_cve(cve)) {
+        bail!("`{}` is not the id of a CVE", one_line(odd));
+    }
     Ok(entries)
+}
+
+fn is_a_cve(id: &str) -> bool {
+    id.strip_prefix("CVE-").is_some_and(|numbers| numbers.split('-').all(|number| number.parse::<u64>().is_ok()))
 }
 
 fn whole(reader: impl Read) -> Result<Vec<u8>> {
@@ -113,21 +123,37 @@ fn catalogue(bytes: &[u8]) -> Result<Entries> {
     };
     let rows = match bytes.trim_ascii_start().starts_with(b"{") {
         true => serde_json::from_slice::<Catalogue>(bytes)?.vulnerabilities,
-        false => rows(bytes).collect::<Result<_, _>>()?,
+        false => rows(bytes)?,
     };
     Ok(rows.into_iter().map(entry).collect())
 }
 
 fn scores(csv: &[u8]) -> Result<Entries> {
-    let entry = |score: csv::Result<Score>| {
-        let Score { cve, epss, percentile } = score?;
+    let entry = |Score { cve, epss, percentile }| {
         ensure!([epss, percentile].iter().all(|it| (0.0..=1.0).contains(it)), "{} is not from 0 to 1", one_line(&cve));
         let [probability, percentile] = [epss, percentile].map(|share| (share * Epss::WHOLE).round() as u32);
         Ok((cve.trim().to_ascii_uppercase(), Exploitation { kev: None, epss: Some(Epss { probability, percentile }) }))
     };
-    rows(csv).map(entry).collect()
+    rows(csv)?.into_iter().map(entry).collect()
 }
 
-fn rows<Row: DeserializeOwned>(csv: &[u8]) -> impl Iterator<Item = csv::Result<Row>> {
-    csv::ReaderBuilder::new().comment(Some(b'#')).trim(csv::Trim::All).from_reader(csv).into_deserialize()
+/// As published, or as a spreadsheet saves it again. Its headings are taken in lower case.
+fn rows<Row: DeserializeOwned>(csv: &[u8]) -> Result<Vec<Row>> {
+    let preamble = csv.split_inclusive(|byte| b"\r\n".contains(byte));
+    let preamble = preamble.take_while(|line| line.starts_with(b"#") || line.trim_ascii().is_empty());
+    let table = &csv[preamble.map(<[u8]>::len).sum::<usize>()..];
+    let delimiter = table.iter().copied().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
+    let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(table);
+    let headings = StringRecord::from_iter(reader.headers()?.iter().map(|heading| heading.trim().to_lowercase()));
+    let mut rows = Vec::new();
+    for record in reader.records() {
+        let mut record = record?;
+        record.trim();
+        if !record.as_slice().is_empty() {
+            let at = || format!("at `{}`", one_line(&record[0]));
+            ensure!(record.len() == headings.len(), "{}: {} columns, not {}", at(), record.len(), headings.len());
+            rows.push(record.deserialize(Some(&headings)).with_context(at)?);
+        }
+    }
+    Ok(rows)
 }
