@@ -229,6 +229,8 @@ fn a_pip_conf_that_pip_refuses_leads_to_no_other_index() {
     let setting = format!("index-url = {}", own.url("pypi"));
     site.write("home/.pip/pip.conf", format!("# ours\r\n{setting}"));
     assert_mentions(scan(&site, "pypi:cart", &[]).exits(2).stderr, "pip.conf: line 2 is no `key = value` under a");
+    site.write("home/.pip/pip.conf", format!("[global]\n{setting} # ours"));
+    assert_mentions(scan(&site, "pypi:cart", &[]).exits(2).stderr, "without quotes or a comment");
     site.write("home/.pip/pip.conf", format!("[global] # ours\n{setting}"));
     scan(&site, "pypi:cart", &[]).exits(0);
 }
@@ -239,4 +241,11 @@ fn a_token_in_npmrc_may_hold_the_marks_of_a_comment() {
     let token = format!(r"//{}/:_authToken=a\#b\;c ; ours", own.mock.address);
     site.write("home/.npmrc", format!("registry={}\n{token}", own.url("npm")));
     scan(&site, "npm:cart", &[]).exits(0);
+}
+
+#[test]
+fn a_registry_in_capitals_does_not_lead_to_the_default_one() {
+    let site = Site::new();
+    site.write("home/.npmrc", "Registry=https://own.invalid");
+    assert_mentions(scan(&site, "npm:cart", &[]).exits(2).stderr, "npm reads `Registry` only in lower case");
 }

@@ -116,11 +116,17 @@ fn of_own_file(file: Option<PathBuf>) -> Result<Settings, ScanError> {
 }
 
 fn parse(file: Option<PathBuf>) -> Result<Settings, ScanError> {
-    let text = file.map_or(Ok(String::new()), |file| read_if_there(&file))?;
+    let Some(file) = file else { return Ok(Settings::new()) };
+    let text = read_if_there(&file)?;
     let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with('['));
     let pairs = lines.filter(|line| !line.starts_with([';', '#'])).filter_map(|line| line.split_once('='));
     let pairs = pairs.map(|(key, value)| (unquoted(key), unquoted(value)));
-    Ok(pairs.filter(|(_, value)| !value.is_empty()).collect())
+    let settings: Settings = pairs.filter(|(_, value)| !value.is_empty()).collect();
+    // The user means one registry and npm takes another, so neither is surely the one to scan.
+    match settings.keys().find(|key| !is_address(key) && is_address(&key.to_lowercase())) {
+        Some(key) => Err(ScanError::Target(format!("{}: npm reads `{key}` only in lower case", file.display()))),
+        None => Ok(settings),
+    }
 }
 
 /// Outside quotes a comment may follow, so `npm config set` puts a backslash before each `;` and `#`.

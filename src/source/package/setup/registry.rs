@@ -73,13 +73,17 @@ pub fn plain_url(address: &str) -> Option<Url> {
 impl Registry {
     /// The address may hold a password, so an error names the `setting` instead.
     pub fn at(address: &str, mut logins: Vec<Login>, setting: &str) -> Result<Self, ScanError> {
-        let refusal =
-            || ScanError::Target(format!("{setting} must be an address that starts with https:// or http://"));
+        let refusal = || {
+            ScanError::Target(format!(
+                "{setting} must be an address that starts with https:// or http://, without quotes or a comment"
+            ))
+        };
         if address.contains("${") {
             let cause = "holds a variable that is not set, or that only your own .npmrc may put inside an address";
             return Err(ScanError::Target(format!("{setting} {cause}")));
         }
-        let url = parse(address).ok_or_else(refusal)?;
+        // pip has no comments after a value, and would take one for part of the address.
+        let url = parse(address).filter(|_| !address.contains(" #") && !address.contains(" ;")).ok_or_else(refusal)?;
         logins.extend(Login::in_address(&url));
         Ok(Self { url: without_login(url), logins })
     }
