@@ -176,5 +176,7 @@ fn garbage_from_the_registry_or_in_the_trusted_root_is_never_clean() {
     );
     site.write("root.json", "[");
     let target = publish(&registries, "cart", &[sigstore.attest(REPOSITORY, &npm_subject("cart"))]);
-    assert_quarantined_for(scan(&site, "provenance", &[target]), "network.provenance.trusted_root");
+    assert_quarantined_for(scan(&site, "provenance", &[&target]), "network.provenance.trusted_root");
+    std::fs::File::create(site.path("root.json")).unwrap().set_len((64 << 20) + 1).unwrap();
+    assert_quarantined_for(scan(&site, "provenance", &[&target]), "root.json is larger than 64 MiB");
 }

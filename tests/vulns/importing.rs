@@ -162,3 +162,13 @@ fn a_package_with_more_advisories_than_an_index_block_holds_gets_them_all() {
     site.write("app/more/requirements.txt", (0..500).map(|number| format!("p{number}==1.0\n")).collect::<String>());
     assert_eq!(rules(&site.scan(&["app"]).report()).len(), 800);
 }
+
+#[test]
+fn a_record_may_be_64_mib_and_no_more() {
+    let (site, record) = (Site::new(), flaw("TEST-1").to_string());
+    for (excess, code) in [(0, 0), (1, 2)] {
+        site.write("large.json", record.clone() + &" ".repeat((64 << 20) + excess - record.len()));
+        let said = site.run(&["advisories", "import", "large.json"]).exits(code).stderr;
+        assert_eq!(said.contains("larger than 64 MiB"), excess > 0, "{said}");
+    }
+}
