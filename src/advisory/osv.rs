@@ -122,7 +122,7 @@ pub fn parse(json: &[u8], is_imported: bool) -> Result<Record, String> {
     let ids = |ids: List<String>| ids.iter().flatten().map(|id| one_line(id)).filter(|id| !id.is_empty()).collect();
     let mut advisory = Advisory {
         id: one_line(&osv.id),
-        modified: Moment(osv.modified.and_then(|time| time.as_millisecond().try_into().ok()).unwrap_or(0)),
+        modified: osv.modified.map(Moment::from).unwrap_or_default(),
         is_withdrawn: osv.withdrawn.is_some(),
         is_imported,
         title: one_line(title.unwrap_or(&osv.id)),

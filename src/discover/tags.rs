@@ -168,7 +168,7 @@ impl Tag {
 
 impl From<HubTag> for Tag {
     fn from(row: HubTag) -> Self {
-        let moment = |text: String| text.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok().map(Moment);
+        let moment = |text: String| text.parse::<jiff::Timestamp>().ok().map(Moment::from);
         let image = |HubImage { os, architecture, variant, digest }| {
             let platform = Platform { os: os.filter(|os| !os.is_empty())?, architecture: architecture?, variant };
             Some((platform, digest?.parse().ok()?))

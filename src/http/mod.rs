@@ -44,19 +44,6 @@ pub fn configure(ca_file: Option<&Path>, timeout: Duration) -> anyhow::Result<()
     Ok(())
 }
 
-#[derive(Default)]
-pub struct Http(());
-
-impl Http {
-    pub fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, ScanError> {
-        request(method, url)
-    }
-
-    pub async fn get(&self, first: &Url, headers: HeaderMap) -> Result<Response, ScanError> {
-        get(first, headers).await
-    }
-}
-
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",

@@ -1,6 +1,6 @@
 //! Puts the questions of many jobs into one request.
 //!
-//! One request is out at a time, and takes along all that has gathered meanwhile, even from jobs that have gone back to
+//! One batch is out at a time, and takes along all that has gathered meanwhile, even from jobs that have gone back to
 //! the queue to wait for the rate limit. An answer is kept only for a job that asked, and only until that job takes it.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +31,12 @@ struct Ticket<Key, Answer> {
     since: Instant,
 }
 
+impl<Key, Answer> Ticket<Key, Answer> {
+    fn new() -> Self {
+        Self { open: BTreeSet::new(), answers: BTreeMap::new(), error: None, since: Instant::now() }
+    }
+}
+
 impl<Key: Clone + Ord, Answer: Clone> Batcher<Key, Answer> {
     pub fn new(service: Service, largest: usize, linger: Duration) -> Self {
         Self { service, largest, linger, tickets: Mutex::default(), sending: tokio::sync::Mutex::default() }
@@ -39,10 +45,9 @@ impl<Key: Clone + Ord, Answer: Clone> Batcher<Key, Answer> {
     pub fn announce(&self, job: JobId, keys: &BTreeSet<Key>) {
         let mut tickets = self.tickets.lock().unwrap();
         let earlier = tickets.remove(&job).filter(|ticket| ticket.since.elapsed() < LONGEST_KEPT);
-        let (answers, error, since) =
-            earlier.map_or((BTreeMap::new(), None, Instant::now()), |it| (it.answers, it.error, it.since));
-        let open = keys.iter().filter(|key| !answers.contains_key(key)).cloned().collect();
-        tickets.insert(job, Ticket { open, answers, error, since });
+        let mut ticket = earlier.unwrap_or_else(Ticket::new);
+        ticket.open = keys.iter().filter(|key| !ticket.answers.contains_key(key)).cloned().collect();
+        tickets.insert(job, ticket);
     }
 
     /// Gives an answer for each key. So must `send`, in their order.

@@ -18,6 +18,8 @@ use crate::model::{
 
 /// The most that the public registry's API allows.
 const API_CALLS_PER_MINUTE: u32 = 60;
+/// A busy service reads the token anew this often.
+const TOKEN_PERIOD_MS: u64 = 300_000;
 
 pub struct Index {
     registry: Registry,
@@ -48,7 +50,8 @@ struct Entry {
 impl Packages {
     pub(super) async fn cargo_release(&self, request: Request) -> Result<Release, ScanError> {
         let (registry, token) = self.cargo_registry_of(&request.coordinate).await?;
-        let index = self.cargo_indexes.get(registry.url.clone(), self.open_index(registry, token)).await?;
+        let key = (registry.url.clone(), Moment::now().0 / TOKEN_PERIOD_MS);
+        let index = self.cargo_indexes.get(key, self.open_index(registry, token)).await?;
         let (name, registry) = (&request.coordinate.name, &index.registry);
         let link = registry.link_to(&format!("{}/{name}", prefix(name)))?;
         let entries = self.client.read(&link, "text/plain", entries).await?;

@@ -94,6 +94,5 @@ fn text_of(mut body: Vec<u8>) -> Option<String> {
 
 /// Some indexes leave out the time zone, and mean UTC.
 pub fn moment(text: &str) -> Option<Moment> {
-    let time: jiff::Timestamp = text.parse().or_else(|_| format!("{text}Z").parse()).ok()?;
-    Some(Moment(time.as_millisecond().try_into().ok()?))
+    text.parse::<jiff::Timestamp>().or_else(|_| format!("{text}Z").parse()).ok().map(Moment::from)
 }

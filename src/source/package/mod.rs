@@ -7,7 +7,6 @@ mod history;
 mod measures;
 mod npm;
 mod pypi;
-mod recent;
 mod setup;
 mod simple_page;
 
@@ -22,12 +21,12 @@ pub use setup::{cargo_registry_name, package_addresses};
 pub use simple_page::Page as SimplePage;
 
 use super::Opened;
+use super::recent::Recent;
 use crate::config::Config;
 use crate::host::{DataDir, OwnBudgets};
 use crate::http::host_of;
 use crate::model::{Coordinate, History, Order, PackageKind, ScanError};
 use client::Client;
-use recent::Recent;
 
 pub struct Packages {
     config: Arc<Config>,
@@ -37,7 +36,8 @@ pub struct Packages {
     /// The registries that have served nothing since their last pause.
     paused_in_vain: Mutex<HashSet<String>>,
     defaults: Recent<PackageKind, Url>,
-    cargo_indexes: Recent<Url, Arc<cargo::Index>>,
+    /// By address, and by the period in which its token was read.
+    cargo_indexes: Recent<(Url, u64), Arc<cargo::Index>>,
 }
 
 /// What is asked of a registry.
@@ -55,8 +55,8 @@ impl Packages {
             client: Client::new(config.worker.job_timeout()),
             pauses: OwnBudgets::default(),
             paused_in_vain: Mutex::default(),
-            defaults: Recent::default(),
-            cargo_indexes: Recent::default(),
+            defaults: Recent::new(),
+            cargo_indexes: Recent::new(),
             config,
             data_dir,
         }
