@@ -4,6 +4,7 @@ mod backup;
 mod deployment;
 mod doctor;
 mod examples;
+mod formats;
 mod helm;
 mod manual;
 
