@@ -13,8 +13,6 @@ use crate::host::{DataDir, Presence, as_the_caller};
 use crate::model::Moment;
 use crate::store::{Checksums, Snapshot, Viewer};
 
-const ADVISORIES: &str = "advisories";
-
 /// The file appears only when it is whole. It replaces an earlier backup, but nothing else.
 pub fn write(data: &Snapshot, data_dir: &DataDir, file: &Path) -> Result<()> {
     ensure!(!file.try_exists()? || is_a_backup(file), "it exists, and is not a Tidewaiter backup");
@@ -40,10 +38,10 @@ pub fn write(data: &Snapshot, data_dir: &DataDir, file: &Path) -> Result<()> {
 fn companions(data_dir: &DataDir) -> io::Result<Vec<PathBuf>> {
     let mut names: Vec<_> =
         DataDir::KEYS.iter().map(PathBuf::from).filter(|name| data_dir.path().join(name).exists()).collect();
-    let advisories = data_dir.path().join(ADVISORIES);
+    let advisories = data_dir.path().join(DataDir::ADVISORIES);
     if advisories.exists() {
         for entry in fs::read_dir(advisories)? {
-            names.push(Path::new(ADVISORIES).join(entry?.file_name()));
+            names.push(Path::new(DataDir::ADVISORIES).join(entry?.file_name()));
         }
     }
     names.retain(|name| is_backed_up(name));
@@ -51,7 +49,7 @@ fn companions(data_dir: &DataDir) -> io::Result<Vec<PathBuf>> {
 }
 
 fn is_backed_up(name: &Path) -> bool {
-    let is_advisories = name.parent() == Some(ADVISORIES.as_ref()) && name.extension() == Some("db".as_ref());
+    let is_advisories = name.parent() == Some(DataDir::ADVISORIES.as_ref()) && name.extension() == Some("db".as_ref());
     is_advisories || name == DataDir::DATABASE || DataDir::KEYS.iter().any(|key| name == *key)
 }
 
@@ -75,7 +73,7 @@ pub fn restore(file: &Path, data_dir: &DataDir, may_overwrite: bool) -> Result<O
     File::open(file)?;
     ensure!(is_a_backup(file), "it is damaged, or not a Tidewaiter backup");
     data_dir.create()?;
-    let names = DataDir::KEYS.into_iter().chain([ADVISORIES, DataDir::DATABASE]);
+    let names = DataDir::KEYS.into_iter().chain([DataDir::ADVISORIES, DataDir::DATABASE]);
     // Uploads go by their job's number, which may be another job's in the backup.
     let old = || names.clone().chain([DataDir::UPLOADS]).filter(|name| data_dir.path().join(name).exists());
     let alone = || {

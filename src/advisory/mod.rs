@@ -68,7 +68,7 @@ impl Advisories {
     }
 
     fn folder(&self) -> PathBuf {
-        self.data_dir.path().join("advisories")
+        self.data_dir.path().join(DataDir::ADVISORIES)
     }
 
     fn create_folder(&self) -> Result<()> {

@@ -167,7 +167,7 @@ pub struct Scan {
     pub deps: Vec<PathBuf>,
     #[command(flatten)]
     pub selection: Selection,
-    /// Fail only on findings that this other target, such as the base image, does not have
+    /// Fail only on findings that this other target, such as the base image, or this saved JSON report does not have
     #[arg(long, value_name = "TARGET")]
     pub baseline: Option<OsString>,
     /// A file of waivers that hold for this scan, besides the stored ones

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::arguments::socket_address;
 use super::output::announce;
 use super::serve::{equip, listen_on, observer_of};
-use super::setup::{Secret, stop_signal};
+use super::setup::stop_signal;
 use super::{Exit, Setup};
 use crate::fleet::{Dispatcher, FleetQueue, Home, Membership, outfit_of};
 use crate::ledger::Ledger;
@@ -45,7 +45,7 @@ pub async fn work(setup: &Setup, arguments: &Arguments) -> Result<Exit> {
     let database = Database::new(url.context("a worker needs the home box's database; name it with --database-url")?)?;
     ensure!(!config.offline, "a worker fetches what it scans from registries, so it cannot run with --offline");
     let (pool, identity_key) = (setup.sandbox_pool(false)?, setup.identity_key()?);
-    let token = Secret::find(Some("TIDEWAITER_TOKEN"), config.server.token_file.as_deref(), "api.token")?;
+    let token = setup.api_token()?;
     // The configuration's address is the home box's.
     let listener = listen_on(arguments.listen).await?;
     let stop = stop_signal()?.map(drop).shared();

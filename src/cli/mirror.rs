@@ -8,7 +8,8 @@ use clap::Subcommand;
 use tokio::sync::oneshot;
 
 use super::output::{complain, remark};
-use super::setup::{Secret, stop_signal};
+use super::secret::Secret;
+use super::setup::stop_signal;
 use super::{Exit, Setup, inspect};
 use crate::ledger::{self, Ledger, Status};
 use crate::model::Moment;

@@ -17,6 +17,7 @@ mod mirror;
 mod output;
 mod rules;
 mod scan;
+mod secret;
 mod serve;
 mod setup;
 mod submit;

@@ -13,7 +13,8 @@ use tokio::sync::oneshot;
 
 use super::arguments::Serve;
 use super::output::announce;
-use super::setup::{Secret, stop_signal};
+use super::secret::Secret;
+use super::setup::stop_signal;
 use super::{Exit, Setup, advisories, fleet, mirror};
 use crate::config::{Config, Server, ServiceRole};
 use crate::ledger::{Keep, Ledger, LocalQueue, Takes};
@@ -46,7 +47,7 @@ pub async fn run(setup: &Setup, arguments: &Serve) -> Result<Exit> {
     let has_worker = config.roles.has(ServiceRole::Worker);
     let plan = (has_worker || config.database_url.is_some()).then(|| WorkerPlan::new(setup)).transpose()?;
     ensure!(has_worker || !arguments.drain, "--drain needs the worker role");
-    let token = Secret::find(Some("TIDEWAITER_TOKEN"), config.server.token_file.as_deref(), "api.token")?;
+    let token = setup.api_token()?;
     let listener = listen(config, arguments.drain).await?;
     config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
 
@@ -97,12 +98,11 @@ pub async fn listen_on(address: Option<SocketAddr>) -> Result<Option<TcpListener
 
 impl WorkerPlan {
     fn new(setup: &Setup) -> Result<Self> {
-        let secret_files = setup.config.webhooks.iter().map(|webhook| webhook.secret_file.as_deref());
         let roles = &setup.config.roles;
         Ok(Self {
             pool: roles.has(ServiceRole::Worker).then(|| setup.sandbox_pool(roles.is_embedded())).transpose()?,
             identity_key: setup.identity_key()?,
-            webhook_secrets: secret_files.map(|file| Secret::find(None, file, "webhook.key")).collect::<Result<_>>()?,
+            webhook_secrets: setup.config.webhooks.iter().map(Secret::of_webhook).collect::<Result<_>>()?,
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -12,6 +12,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::Exit;
 use super::arguments::{Command, Common, Format, LogFormat, Selection};
+use super::secret::Secret;
 use crate::config::{AdvisoryFeed, Config, Roles};
 use crate::host::{self, DataDir};
 use crate::ledger::{Ledger, Wishes};
@@ -25,7 +26,6 @@ use crate::worker::{Equipment, Observer};
 
 /// Only root and the service's user may read it. Everyone else has a data directory of their own.
 const INSTALLED_CONFIG: &str = "/etc/tidewaiter/tidewaiter.toml";
-const SHORTEST_SECRET: usize = 16;
 
 /// Making it touches nothing.
 pub struct Setup {
@@ -37,45 +37,13 @@ pub struct Setup {
     ledger: OnceLock<Arc<Ledger>>,
 }
 
-/// A key that the operator may supply, and that is otherwise made in the data directory.
-pub enum Secret {
-    Supplied(String),
-    Kept(&'static str),
-}
-
 impl Setup {
     pub fn new(mut common: Common, command: &Command) -> Result<Self> {
         if common.config.is_none() && common.data_dir.is_none() && File::open(INSTALLED_CONFIG).is_ok() {
             common.config = Some(INSTALLED_CONFIG.into());
         }
-        let mut config = common.config.as_deref().map_or_else(|| Ok(Config::default()), Config::load)?;
-        config.offline |= common.offline;
-        if let Some(url) = std::env::var_os(AdvisoryFeed::URL_VARIABLE) {
-            config.advisories.url = url.to_string_lossy().into_owned();
-        }
-        config.data_dir = common.data_dir.or(config.data_dir).or_else(DataDir::default_path);
-        if let Some(url) = common.database_url.filter(|url| !url.is_empty()) {
-            config.database_url = Some(url.parse()?);
-        }
-        config.rules.extend(common.rules);
-        let gives_reports = matches!(command, Command::Scan(_) | Command::Why(_) | Command::Wait { .. });
-        let gives_tables = matches!(command, Command::Experiment(experiment) if experiment.is_report());
-        match common.format {
-            Format::Text | Format::Json => {}
-            Format::Html if gives_tables => {}
-            Format::Csv => ensure!(gives_tables, "only `experiment report` has the format csv"),
-            _ => ensure!(gives_reports, "this command's formats are text and json"),
-        }
-        match command {
-            Command::Scan(scan) => config.worker.results.reuse_by_content &= !scan.no_reuse,
-            Command::Worker(worker) => config.worker.results.reuse_by_content &= !worker.no_reuse,
-            Command::Serve(serve) => {
-                config.worker.results.reuse_by_content &= !serve.no_reuse;
-                config.server.listen = serve.listen.or(config.server.listen);
-                config.roles = serve.roles.clone().map_or(config.roles, Roles);
-            }
-            _ => {}
-        }
+        check_format(common.format, command)?;
+        let mut config = configuration(&common, command)?;
         config.validate_tools(&scanner::all_names())?;
         scanner::outside::enlist(&mut config);
         let scanners = [scanner::all_names(), config.scanners.keys().cloned().collect()].concat();
@@ -88,11 +56,8 @@ impl Setup {
         let data_dir =
             config.data_dir.as_deref().context("there is no home directory; name a data directory with --data-dir")?;
         let data_dir = DataDir::at(std::path::absolute(data_dir)?);
-        let usual_level = if matches!(command, Command::Serve(_) | Command::Worker(_)) {
-            LevelFilter::INFO
-        } else {
-            LevelFilter::ERROR
-        };
+        let is_a_service = matches!(command, Command::Serve(_) | Command::Worker(_));
+        let usual_level = if is_a_service { LevelFilter::INFO } else { LevelFilter::ERROR };
         start_logging(common.log_format, common.log_level.unwrap_or(usual_level));
         Ok(Self {
             config: Arc::new(config),
@@ -133,10 +98,6 @@ impl Setup {
             .map_err(|refusal| anyhow!(refusal))
     }
 
-    pub fn identity_key(&self) -> Result<Secret> {
-        Secret::find(Some("TIDEWAITER_IDENTITY_KEY"), self.config.identity_key_file.as_deref(), "identity.key")
-    }
-
     /// The data directory must exist by now.
     pub fn equipment(&self, sandboxes: usize, identity_key: Secret, observer: Observer) -> Result<Equipment> {
         // Each job in flight holds a few descriptors, and the usual soft limit is only 1,024.
@@ -163,26 +124,41 @@ impl Setup {
     }
 }
 
-impl Secret {
-    pub fn find(variable: Option<&str>, file: Option<&Path>, kept_as: &'static str) -> Result<Self> {
-        let (text, origin) = match (variable.and_then(|name| Some((std::env::var(name).ok()?, name))), file) {
-            (Some((text, name)), _) if !text.is_empty() => (text, name.to_owned()),
-            (_, Some(file)) => (host::read_text(file)?, file.display().to_string()),
-            _ => return Ok(Self::Kept(kept_as)),
-        };
-        ensure!(
-            text.trim().len() >= SHORTEST_SECRET,
-            "the secret in {origin} must be at least {SHORTEST_SECRET} characters long"
-        );
-        Ok(Self::Supplied(text.trim().to_owned()))
+fn check_format(format: Format, command: &Command) -> Result<()> {
+    let gives_reports = matches!(command, Command::Scan(_) | Command::Why(_) | Command::Wait { .. });
+    let gives_tables = matches!(command, Command::Experiment(experiment) if experiment.is_report());
+    match format {
+        Format::Text | Format::Json => {}
+        Format::Html if gives_tables => {}
+        Format::Csv => ensure!(gives_tables, "only `experiment report` has the format csv"),
+        _ => ensure!(gives_reports, "this command's formats are text and json"),
     }
+    Ok(())
+}
 
-    pub fn read(self, data_dir: &DataDir) -> Result<String> {
-        match self {
-            Self::Supplied(secret) => Ok(secret),
-            Self::Kept(name) => data_dir.key(name),
-        }
+/// The file's settings, under those of the environment and the command line.
+fn configuration(common: &Common, command: &Command) -> Result<Config> {
+    let mut config = common.config.as_deref().map_or_else(|| Ok(Config::default()), Config::load)?;
+    config.offline |= common.offline;
+    if let Some(url) = std::env::var_os(AdvisoryFeed::URL_VARIABLE) {
+        config.advisories.url = url.to_string_lossy().into_owned();
     }
+    config.data_dir = common.data_dir.clone().or(config.data_dir).or_else(DataDir::default_path);
+    if let Some(url) = common.database_url.as_ref().filter(|url| !url.is_empty()) {
+        config.database_url = Some(url.parse()?);
+    }
+    config.rules.extend_from_slice(&common.rules);
+    match command {
+        Command::Scan(scan) => config.worker.results.reuse_by_content &= !scan.no_reuse,
+        Command::Worker(worker) => config.worker.results.reuse_by_content &= !worker.no_reuse,
+        Command::Serve(serve) => {
+            config.worker.results.reuse_by_content &= !serve.no_reuse;
+            config.server.listen = serve.listen.or(config.server.listen);
+            config.roles = serve.roles.clone().map_or(config.roles, Roles);
+        }
+        _ => {}
+    }
+    Ok(config)
 }
 
 fn start_logging(format: LogFormat, level: LevelFilter) {

@@ -7,10 +7,9 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::validate::YEAR;
 use crate::http;
 use crate::model::{ImageReference, Platform, Repository, Target, Version};
-
-const YEAR: u64 = 366 * 86_400;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -6,7 +6,7 @@ use super::registries::check_registry;
 use super::{Config, Webhook, nearest};
 use crate::model::{Digest, Policy};
 
-const YEAR: u64 = 366 * 86_400;
+pub(super) const YEAR: u64 = 366 * 86_400;
 const SHORTEST_REUSE: u64 = 3600;
 const MOST_AT_ONCE: u64 = 10_000;
 

@@ -12,9 +12,13 @@ use crate::model::JobId;
 pub struct DataDir(PathBuf);
 
 impl DataDir {
+    pub const ADVISORIES: &str = "advisories";
+    pub const API_TOKEN: &str = "api.token";
     pub const DATABASE: &str = "tidewaiter.redb";
-    pub const KEYS: [&str; 3] = ["identity.key", "api.token", "webhook.key"];
+    pub const IDENTITY_KEY: &str = "identity.key";
+    pub const KEYS: [&str; 3] = [Self::IDENTITY_KEY, Self::API_TOKEN, Self::WEBHOOK_KEY];
     pub const UPLOADS: &str = "uploads";
+    pub const WEBHOOK_KEY: &str = "webhook.key";
 
     /// Touches nothing.
     pub fn at(path: PathBuf) -> Self {
