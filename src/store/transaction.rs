@@ -81,11 +81,6 @@ impl Transaction {
         self.touched.take();
     }
 
-    /// Tells the mirror that the row has changed, though it is not written. Costs nothing in a file that is not mirrored.
-    pub fn touch<K: Key, V>(&self, table: Table<K, V>, key: &K) {
-        self.note_change(table.name, &key.bytes());
-    }
-
     pub fn put<K: Key, V: Serialize>(&self, table: Table<K, V>, key: &K, value: &V) -> Result<()> {
         let key = key.bytes();
         self.note_change(table.name, &key);
