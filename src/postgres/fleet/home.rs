@@ -46,8 +46,10 @@ const SETTLE: &str = "WITH stored AS (DELETE FROM fleet_records WHERE id = ANY($
     SELECT job, generation, string_to_array(needs, E'\\n'), lease, now() + $8
     FROM unnest($4::bigint[], $5::integer[], $6::text[], $7::bytea[]) AS new (job, generation, needs, lease)
     ON CONFLICT DO NOTHING";
+/// A new connection may follow an outage of either side, during which the mirror has shown nothing.
 const SWEEP: &str = "DELETE FROM fleet_fresh
-    WHERE at < now() - interval '1 minute' AND NOT EXISTS (SELECT FROM fleet_records WHERE id = record)";
+    WHERE at < now() - interval '1 minute' AND NOT EXISTS (SELECT FROM fleet_records WHERE id = record)
+        AND (SELECT backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid()) < now() - interval '1 minute'";
 
 /// Names the records that were read, for [`settle`] to remove.
 pub struct Receipt {

@@ -141,3 +141,16 @@ fn all_machines_draw_on_one_budget_and_on_their_own_while_postgresql_is_down() {
     rig.postgres.stop();
     assert_eq!([turns(&rig), turns(&rig)], [2, 0]);
 }
+
+#[test]
+fn results_from_before_an_outage_stay_in_sight_until_the_mirror_has_had_its_time() {
+    let rig = FleetRig::new();
+    let worker = rig.worker();
+    let job = lease(&rig, &worker, "app");
+    rig.run(worker.record(job.token(), ran(&job, key("layer", "v1"))));
+    rig.postgres.query("UPDATE fleet_fresh SET at = now() - interval '1 hour'");
+    rig.stop_dispatcher();
+    rig.start_dispatcher();
+    rig.settle();
+    assert!(rig.run(rig.worker().look_up(&[key("layer", "v1")]))[0].is_some());
+}

@@ -39,6 +39,8 @@ fn three_workers_drain_a_backlog_though_one_is_killed_one_is_frozen_and_postgres
     recorded.iter().chain(&[0, 1, 2].map(last)).for_each(|blob| fleet.shelf.wait_for_download(blob));
     wait_until(|| fleet.postgres.query("SELECT count(*) FROM fleet_claims") == ["3"]);
     drop(killed);
+    // In this order, since PostgreSQL would wait a minute for a client that froze while it was connecting.
+    fleet.postgres.stop();
     kill(frozen.process.pid(), Signal::SIGSTOP).unwrap();
     fleet.postgres.restart();
     (0..3).for_each(|number| fleet.shelf.release(&last(number)));
