@@ -26,7 +26,7 @@ pub struct Waive {
     /// The last day, like 2030-12-31, or a number of days, like 30d
     #[arg(long, value_name = "WHEN", requires = "findings", visible_alias = "until")]
     expires: Option<String>,
-    /// Accept it only in targets whose full names match this pattern
+    /// Accept it only in targets whose names match this pattern
     #[arg(long, value_name = "PATTERN", requires = "findings")]
     target: Option<String>,
     /// Store the waivers of this file

@@ -43,7 +43,7 @@ pub struct Policy {
     pub scanners: Option<Vec<String>>,
     pub max_severity: Severity,
     pub scanner_error: OnScannerError,
-    /// Digests, and patterns over targets' full names.
+    /// Digests, and patterns over targets' names.
     pub block_list: Vec<String>,
     /// How old a registry's package must be. Zero means any age.
     pub min_age_secs: u64,

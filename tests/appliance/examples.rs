@@ -170,6 +170,7 @@ impl Reader<'_> {
             _ if IMAGES.contains(&word) => format!("{host}/{word}"),
             _ if word == FINDING => self.site.scan(&["shop.tgz"]).report()["findings"][0]["id"].to_string(),
             _ if word.starts_with("docs/") => format!("{ROOT}/{word}"),
+            _ if word.starts_with("../") => word.replace("../", "home/"),
             _ => word.strip_prefix('/').unwrap_or(word).to_owned(),
         };
         let line = typed.split(' ').map(stand_in).collect::<Vec<_>>().join(" ");
