@@ -89,7 +89,7 @@ pub fn of(target: &str) -> Seeds {
         }
         "binary-formats" => binary_formats(),
         "lock-files" => lock_files(),
-        "secrets" => secrets(),
+        "secrets" | "windows" => secrets(),
         "malware" => malware(),
         "protocol" => protocol(),
         _ => panic!("`{target}` has no seeds"),
@@ -142,7 +142,8 @@ fn image_config() -> Vec<u8> {
 fn binary_formats() -> Seeds {
     let binaries = [binaries::of_go(&binaries::go_build_info(), 1), binaries::auditable(1)];
     let databases = rpm::small_databases().map(|files| input_of(&files));
-    binaries.map(|binary| input_of(&[("shop", binary)])).into_iter().chain(databases).collect()
+    let binaries = binaries.into_iter().chain(binaries::for_other_systems());
+    binaries.map(|binary| input_of(&[("shop", binary)])).chain(databases).collect()
 }
 
 fn lock_files() -> Seeds {

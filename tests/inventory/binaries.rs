@@ -1,4 +1,4 @@
-//! Go and cargo-auditable binaries, made by having the C compiler place their sections.
+//! Go and cargo-auditable binaries. The C compiler places the sections of those for Linux.
 
 use std::fs;
 use std::process::Command;
@@ -19,6 +19,43 @@ fn binary_with(section: &str, content: &[u8], import: &str, padding: usize) -> V
     fs::read(site.path("main")).unwrap()
 }
 
+/// Zeros, but for these fields, which are little-endian or text.
+fn header(length: usize, fields: &[(usize, &[u8])]) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    fields.iter().for_each(|(offset, field)| bytes[*offset..][..field.len()].copy_from_slice(field));
+    bytes
+}
+
+/// A 64-bit executable with one section.
+fn for_windows(section: &str, content: &[u8]) -> Vec<u8> {
+    let (size, start) = ((content.len() as u32).to_le_bytes(), 512u32.to_le_bytes());
+    let dos = header(64, &[(0, b"MZ"), (60, &[64])]);
+    let coff = header(24, &[(0, b"PE"), (4, &[0x64, 0x86]), (6, &[1]), (20, &[112])]);
+    let optional = header(112, &[(0, &[0x0b, 2])]);
+    let table = header(312, &[(0, section.as_bytes()), (8, &size), (12, &start), (16, &size), (20, &start)]);
+    [&dos, &coff, &optional, &table, content].concat()
+}
+
+/// A 64-bit executable with one segment of one section.
+fn for_macos(section: &str, content: &[u8]) -> Vec<u8> {
+    let (size, start) = ((content.len() as u32).to_le_bytes(), 192u32.to_le_bytes());
+    let mach = header(32, &[(0, &[0xcf, 0xfa, 0xed, 0xfe]), (12, &[2]), (16, &[1]), (20, &[152])]);
+    let segment = header(72, &[(0, &[0x19]), (4, &[152]), (8, b"__DATA"), (64, &[1])]);
+    let table = header(88, &[(0, section.as_bytes()), (16, b"__DATA"), (40, &size), (48, &start)]);
+    [&mach, &segment, &table, content].concat()
+}
+
+/// Two of Go, then two of Rust.
+pub fn for_other_systems() -> [Vec<u8>; 4] {
+    let (go, rust) = (go_build_info(), audit_data());
+    [
+        for_windows(".data", &[&[1; 32][..], &go].concat()),
+        for_macos("__go_buildinfo", &go),
+        for_windows(".dep-v0", &rust),
+        for_macos(".dep-v0", &rust),
+    ]
+}
+
 pub fn go_build_info() -> Vec<u8> {
     let marker = "0123456789abcdef";
     let modules = format!(
@@ -35,11 +72,15 @@ pub fn of_go(info: &[u8], padding: usize) -> Vec<u8> {
 }
 
 pub fn auditable(padding: usize) -> Vec<u8> {
+    binary_with(".dep-v0", &audit_data(), "dl_iterate_phdr", padding)
+}
+
+fn audit_data() -> Vec<u8> {
     let json =
         r#"{"packages": [{"name": "cart", "version": "2.0.0"}, {"name": "gen", "version": "1.0.0", "kind": "build"}]}"#;
     let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
     std::io::Write::write_all(&mut encoder, json.as_bytes()).unwrap();
-    binary_with(".dep-v0", &encoder.finish().unwrap(), "dl_iterate_phdr", padding)
+    encoder.finish().unwrap()
 }
 
 #[test]
@@ -60,4 +101,12 @@ fn a_go_binary_lists_its_toolchain_and_modules_as_replaced() {
 #[test]
 fn an_auditable_binary_lists_the_crates_that_are_in_it() {
     assert_eq!(purls(scan_file("shop", auditable(PADDING))), ["pkg:cargo/cart@2.0.0"]);
+}
+
+#[test]
+fn binaries_for_windows_and_macos_list_what_those_for_linux_do() {
+    let (go, rust) = (of_go(&go_build_info(), 1), auditable(1));
+    for (other, for_linux) in for_other_systems().iter().zip([&go, &go, &rust, &rust]) {
+        assert_eq!(purls(scan_file("shop", other)), purls(scan_file("shop", for_linux)));
+    }
 }

@@ -16,6 +16,7 @@ use super::{leak, leaky, noise, scan, scan_command, stand_in};
 use crate::support::archives::tgz;
 use crate::support::images::Image;
 use crate::support::mock::Mock;
+use crate::support::processes::{children_named, is_alive};
 use crate::support::site::Site;
 
 const NURSERY: &str = "tidewaiter-idle";
@@ -32,19 +33,8 @@ fn wait_for<T>(mut condition: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// None once the process has died.
-fn parent_of(process: Pid) -> Option<u32> {
-    let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    fields.next().filter(|state| *state != "Z").and(fields.next()?.parse().ok())
-}
-
 fn child_named(name: &str, parent: &Child) -> Option<Pid> {
-    let entries = fs::read_dir("/proc").unwrap().flatten();
-    let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw);
-    let has_the_name =
-        |process: &Pid| fs::read_to_string(format!("/proc/{process}/comm")).is_ok_and(|it| it.trim() == name);
-    processes.filter(|process| parent_of(*process) == Some(parent.id())).find(has_the_name)
+    children_named(name, Pid::from_raw(parent.id() as i32)).pop()
 }
 
 /// A scan that has recorded the config and the first layer, and whose one child waits for the rest of the second.
@@ -106,7 +96,7 @@ fn a_killed_scan_resumes_with_the_blobs_that_have_no_row() {
     let nursery = child_named(NURSERY, &stuck.scan).unwrap();
     stuck.scan.kill().unwrap();
     stuck.scan.wait().unwrap();
-    wait_for(|| parent_of(stuck.child).or(parent_of(nursery)).is_none().then_some(()));
+    wait_for(|| (!is_alive(stuck.child) && !is_alive(nursery)).then_some(()));
     stuck.assert_no_temporary_file();
     stuck.assert_resumes();
 }
@@ -117,7 +107,7 @@ fn an_interrupted_scan_leaves_no_child_and_no_temporary_file() {
         let mut stuck = Stuck::start();
         killpg(Pid::from_raw(stuck.scan.id().cast_signed()), signal).unwrap();
         assert_eq!(stuck.scan.wait().unwrap().code(), Some(code));
-        wait_for(|| parent_of(stuck.child).is_none().then_some(()));
+        wait_for(|| (!is_alive(stuck.child)).then_some(()));
         stuck.assert_no_temporary_file();
         stuck.assert_resumes();
     }
@@ -133,7 +123,7 @@ fn a_stopped_scan_waits_for_neither_its_input_nor_the_engine() {
     let engine = wait_for(|| fs::read_to_string(site.path("engine")).ok()?.trim().parse().ok().map(Pid::from_raw));
     kill(Pid::from_raw(scan.id().cast_signed()), Signal::SIGTERM).unwrap();
     assert_eq!(scan.wait().unwrap().code(), Some(143));
-    wait_for(|| parent_of(engine).is_none().then_some(()));
+    wait_for(|| (!is_alive(engine)).then_some(()));
 }
 
 #[test]

@@ -3,11 +3,11 @@
 use std::process::Command;
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 use super::harness::{Service, Shelf, TOKEN, clean, drain, leaky, run_json, status, wait_until};
 use crate::support::archives::gzip;
+use crate::support::processes::sandboxes_of;
 use crate::support::site::{Ran, Site};
 
 /// A service whose one job has landed its first layer, and is stuck on the second.
@@ -56,21 +56,12 @@ fn a_service_managers_sigterm_to_a_sandbox_is_not_taken_for_an_answer() {
     site.run(&["submit", "long.tgz"]).exits(0);
     let mut child = None;
     wait_until(|| {
-        child = confined_child_of(service.pid());
+        child = sandboxes_of(service.pid()).pop();
         child.is_some() || status(&site)["open_jobs"] == 0
     });
     // It may have finished in the meantime.
     let _ = child.map(|child| kill(child, Signal::SIGTERM));
     site.run(&["wait", "long.tgz"]).exits(0);
-}
-
-fn confined_child_of(parent: Pid) -> Option<Pid> {
-    std::fs::read_dir("/proc").unwrap().flatten().find_map(|entry| {
-        let read = |name| std::fs::read_to_string(entry.path().join(name)).ok();
-        let is_it = read("status")?.contains(&format!("PPid:\t{parent}\n"))
-            && read("limits")?.lines().any(|line| line.starts_with("Max cpu time") && !line.contains("unlimited"));
-        is_it.then(|| Pid::from_raw(entry.file_name().to_str().unwrap().parse().unwrap()))
-    })
 }
 
 /// The verdicts and findings of 120 jobs over 40 archives, after `interrupt` and then a drain.

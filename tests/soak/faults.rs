@@ -16,6 +16,7 @@ use tidewaiter::store::{Reader, Span};
 use super::schedule::{Chore, Fault, Step, Trick};
 use super::stage::{Stage, happens_within};
 use crate::service::harness::{Service, TOKEN, wait_until};
+use crate::support::processes::{children_of, is_alive, state_of};
 
 /// How long a fault waits for something to hit.
 const LONGEST_AMBUSH: Duration = Duration::from_secs(1);
@@ -227,20 +228,6 @@ fn begin_upload(port: u16, body: &[u8]) -> std::io::Result<TcpStream> {
     connection.write_all(body).map(|()| connection)
 }
 
-fn children_of(parent: Pid) -> Vec<Pid> {
-    let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
-    let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-    lists.split_whitespace().map(|number| Pid::from_raw(number.parse().unwrap())).collect()
-}
-
-fn state_of(process: Pid) -> Option<char> {
-    fs::read_to_string(format!("/proc/{process}/stat")).ok()?.rsplit_once(") ")?.1.chars().next()
-}
-
 fn is_idle(process: Pid) -> bool {
     fs::read_to_string(format!("/proc/{process}/comm")).is_ok_and(|name| name.trim() != "tidewaiter")
-}
-
-fn is_alive(process: Pid) -> bool {
-    state_of(process).is_some_and(|state| !"ZX".contains(state))
 }

@@ -8,5 +8,6 @@ pub mod mirror;
 pub mod mock;
 pub mod packages;
 pub mod postgres;
+pub mod processes;
 pub mod registry;
 pub mod site;

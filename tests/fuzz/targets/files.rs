@@ -15,6 +15,7 @@ use super::pass::{self, file_of, limits};
 /// Stands between two files of one input. Each file's first line is its path.
 pub const SEPARATOR: &[u8] = b"\n=== ";
 const TAR_RECORD: usize = 512;
+const FIRST_WINDOW: usize = 264 << 10;
 
 fn files(input: &[u8]) -> impl Iterator<Item = (&str, &[u8])> {
     let mut start = 0;
@@ -45,7 +46,17 @@ pub fn lock_files(input: &[u8]) {
 }
 
 pub fn archive(input: &[u8], role: Role) {
-    pass::scan(&with_tar_checksums(input), role, INVENTORY);
+    pass::scan(&with_tar_checksums(input), role, "inventory,secrets");
+}
+
+/// The edge between two windows cuts each file in half.
+pub fn across_windows(input: &[u8]) {
+    for (path, content) in files(input).take(2) {
+        let mut file = vec![b'\n'; FIRST_WINDOW.saturating_sub(content.len() / 2)];
+        file.extend(content);
+        file.resize(file.len() + FIRST_WINDOW / 4, b'\n');
+        pass::scan(&file, Role::File(path.to_owned()), "secrets");
+    }
 }
 
 pub fn saved_image(input: &[u8]) {

@@ -13,7 +13,7 @@ use tidewaiter::scanner::{INVENTORY, SECRETS};
 pub type Target = fn(&[u8]);
 
 /// Some differ only in their seeds, which lead the fuzzer to different readers.
-pub const TARGETS: [(&str, Target); 15] = [
+pub const TARGETS: [(&str, Target); 16] = [
     ("names", text::names),
     ("licences", text::licence),
     ("versions", text::versions),
@@ -27,6 +27,7 @@ pub const TARGETS: [(&str, Target); 15] = [
     ("binary-formats", |input| files::scan(input, INVENTORY)),
     ("lock-files", files::lock_files),
     ("secrets", |input| files::scan(input, SECRETS)),
+    ("windows", files::across_windows),
     ("malware", |input| files::scan(input, "malware")),
     ("protocol", pass::protocol),
 ];

@@ -27,9 +27,13 @@ fn plan(scanners: Vec<String>, role: Role, size: usize) -> (Passes, Pass) {
     (passes, pass)
 }
 
+fn names(scanners: &str) -> Vec<String> {
+    scanners.split(',').map(str::to_owned).collect()
+}
+
 /// All that a child would say about the blob.
-pub fn answers(blob: &[u8], role: Role, scanner: &str) -> Vec<u8> {
-    let (_, pass) = plan(vec![scanner.to_owned()], role, blob.len());
+pub fn answers(blob: &[u8], role: Role, scanners: &str) -> Vec<u8> {
+    let (_, pass) = plan(names(scanners), role, blob.len());
     let (mut output, mut said) = (file_of(b""), Vec::new());
     let outbox = Outbox::new(output.try_clone().unwrap());
     pass.inspect(secrets::matcher(), Child { input: file_of(blob), file: file_of(b""), outbox: &outbox });
@@ -37,8 +41,8 @@ pub fn answers(blob: &[u8], role: Role, scanner: &str) -> Vec<u8> {
     said
 }
 
-pub fn scan(blob: &[u8], role: Role, scanner: &str) {
-    if let Err(Silence::Said(complaint)) = hear(&answers(blob, role, scanner), vec![scanner.to_owned()]) {
+pub fn scan(blob: &[u8], role: Role, scanners: &str) {
+    if let Err(Silence::Said(complaint)) = hear(&answers(blob, role, scanners), names(scanners)) {
         panic!("an honest child was not believed: {complaint}");
     }
 }
