@@ -107,8 +107,18 @@ impl super::Repository {
         });
         let what = format!("the list from {}", self.image.host);
         let page: Page = manifest::parse(&http::body(response, LARGEST_PAGE).await?, &what)?;
-        Ok(Names { names: page.tags.unwrap_or_default(), next })
+        let names = page.tags.unwrap_or_default();
+        Ok(Names { next: next.or_else(|| after_full_page(url, &names)), names })
     }
+}
+
+/// A registry need not send a link, so a page that is as long as was asked for may not be the last.
+fn after_full_page(url: &Url, names: &[String]) -> Option<Url> {
+    let last = names.last().filter(|_| names.len() == PAGE_SIZE)?;
+    let mut next = url.clone();
+    next.query_pairs_mut().clear().append_pair("n", &PAGE_SIZE.to_string()).append_pair("last", last);
+    // One that ignores `last` sends the same page again.
+    (next != *url).then_some(next)
 }
 
 /// From `Link: </v2/a/tags/list?last=b&n=2>; rel="next"`.
@@ -116,4 +126,20 @@ fn next_link(response: &Response) -> Option<Url> {
     let headers = response.headers().get_all("link").into_iter().filter_map(|value| value.to_str().ok());
     let mut links = headers.flat_map(|header| header.split('<')).filter_map(|link| link.split_once('>'));
     response.url().join(links.find(|(_, parameters)| parameters.contains("next"))?.0).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_page_without_a_link_leads_on_from_its_last_name() {
+        let first = Url::parse("https://registry.test/v2/a/tags/list?n=1000").unwrap();
+        let names = Vec::from_iter((0..=PAGE_SIZE).map(|number| format!("v{number}")));
+        let second = after_full_page(&first, &names[..PAGE_SIZE]).unwrap();
+        assert_eq!(second.as_str(), "https://registry.test/v2/a/tags/list?n=1000&last=v999");
+        assert_eq!(after_full_page(&second, &names[..PAGE_SIZE]), None);
+        assert_eq!(after_full_page(&first, &names[..PAGE_SIZE - 1]), None);
+        assert_eq!(after_full_page(&first, &names), None);
+    }
 }
