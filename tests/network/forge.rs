@@ -101,6 +101,24 @@ fn a_self_hosted_gitlab_is_asked_page_by_page_and_without_a_token() {
 }
 
 #[test]
+fn a_gitlab_project_that_shows_no_code_has_no_repository() {
+    let gitlab = Mock::start(|request| match request.uri.path().strip_suffix("/repository/tags") {
+        None => (StatusCode::OK, r#"{"archived":false}"#),
+        Some("/projects/shop%2Fclosed") => (StatusCode::FORBIDDEN, r#"{"message":"403 Forbidden"}"#),
+        Some("/projects/shop%2Fbare") => (StatusCode::NOT_FOUND, r#"{"message":"404 Not Found"}"#),
+        Some(_) => (StatusCode::FORBIDDEN, r#"{"error":"insufficient_scope"}"#),
+    });
+    let (registries, url) = (PackageRegistries::start([]), gitlab.url());
+    let site = site_with(&format!(
+        "{}[[network.forges]]\nkind = 'gitlab'\nhost = 'git.test'\nurl = '{url}'",
+        registries.configuration()
+    ));
+    let publish = |name: &str| publish_from(&registries, name, &format!("https://git.test/shop/{name}"));
+    assert_eq!(reasons(scan(&site, "forge", &["closed", "bare"].map(publish))), ["REPOSITORY_MISSING"; 2]);
+    assert_quarantined_for(scan(&site, "forge", &[publish("cart")]), "check the token");
+}
+
+#[test]
 fn a_package_cannot_choose_what_is_called() {
     let (registries, github, chosen) =
         (PackageRegistries::start([]), Mock::start(answer_as_github), Mock::start(|_| ()));

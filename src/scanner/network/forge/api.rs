@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::config::{Forge, ForgeKind};
-use crate::http::under;
+use crate::http::{Reply, under};
 use crate::model::ScanError;
 use crate::scanner::network::repository::Repository;
 use crate::scanner::network::service::{Call, with_bearer};
@@ -67,26 +67,42 @@ impl<'a> Api<'a> {
         Ok(answer.pointer("/data/project/archived").and_then(Value::as_bool))
     }
 
+    /// None if its code is not there for us to see.
+    ///
     /// The usual spelling is asked for first, since all tags may be megabytes.
-    pub async fn has_tag(&self, version: &str, is_wanted: impl Fn(&str) -> bool + Sync) -> Result<bool, ScanError> {
+    pub async fn has_tag(
+        &self,
+        version: &str,
+        is_wanted: impl Fn(&str) -> bool + Sync,
+    ) -> Result<Option<bool>, ScanError> {
         let likely = match self.forge.kind {
             ForgeKind::GitHub => format!("v{version}"),
             ForgeKind::GitLab => version.to_owned(),
         };
-        Ok(self.has_among(&likely, &is_wanted).await? || self.has_among("", &is_wanted).await?)
+        match self.has_among(&likely, &is_wanted).await? {
+            Some(false) => self.has_among("", &is_wanted).await,
+            answer => Ok(answer),
+        }
     }
 
-    async fn has_among(&self, filter: &str, is_wanted: &(impl Fn(&str) -> bool + Sync)) -> Result<bool, ScanError> {
+    async fn has_among(
+        &self,
+        filter: &str,
+        is_wanted: &(impl Fn(&str) -> bool + Sync),
+    ) -> Result<Option<bool>, ScanError> {
         for page in 1..=MOST_PAGES {
             let reply = self.call.get(&self.tags(filter, page), self.headers.clone()).await?;
             // GitHub's answer for a repository without commits.
             if reply.status == StatusCode::CONFLICT {
-                return Ok(false);
+                return Ok(Some(false));
+            }
+            if self.forge.kind == ForgeKind::GitLab && withholds_code(&reply) {
+                return Ok(None);
             }
             let has_it =
                 reply.json::<Vec<Tag>>()?.iter().any(|tag| is_wanted(tag.name.trim_start_matches("refs/tags/")));
             if has_it || !reply.has_next_page() {
-                return Ok(has_it);
+                return Ok(Some(has_it));
             }
         }
         Err(ScanError::Scanner(format!("{} has more than {MOST_PAGES} pages of tags", self.path)))
@@ -103,4 +119,9 @@ impl<'a> Api<'a> {
         url.query_pairs_mut().extend_pairs([("per_page", "100"), ("page", &page.to_string())]).extend_pairs(search);
         url
     }
+}
+
+/// A public project at GitLab may have no repository, or one for members only. Other refusals are worded otherwise.
+fn withholds_code(reply: &Reply) -> bool {
+    reply.status == StatusCode::NOT_FOUND || (reply.status == StatusCode::FORBIDDEN && reply.says("\"403 Forbidden\""))
 }

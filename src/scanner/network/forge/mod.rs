@@ -57,19 +57,23 @@ impl Forges {
             return Ok(unchecked(&title, "If you trust that host, list it under [[network.forges]]."));
         };
         let api = Api::new(forge, service.line_up(question).await?, &repository)?;
-        let warning = |code, rule, fault, advice| {
+        let warning = |code, rule, fault: &str, advice| {
             about(package, code, rule, Severity::Medium, &format!("Its source repository {repository} {fault}"), advice)
         };
+        let missing = |advice| warning(Code::RepositoryMissing, "repository-missing", "is gone or private", advice);
         let Some(is_archived) = api.is_archived().await? else {
-            let advice = "Anyone may be able to claim that name. Review the published files themselves.";
-            return Ok(vec![warning(Code::RepositoryMissing, "repository-missing", "is gone or private", advice)]);
+            return Ok(vec![missing("Anyone may be able to claim that name. Review the published files themselves.")]);
         };
         let mut findings = Vec::new();
         if is_archived {
             let advice = "Expect no fixes, and look for a replacement.";
             findings.push(warning(Code::RepositoryArchived, "repository-archived", "is archived", advice));
         }
-        if !api.has_tag(&package.version, |tag| tags::is_of(tag, package, &repository)).await? {
+        let Some(has_tag) = api.has_tag(&package.version, |tag| tags::is_of(tag, package, &repository)).await? else {
+            findings.push(missing("Its project shows no code. Review the published files themselves."));
+            return Ok(findings);
+        };
+        if !has_tag {
             let advice =
                 "It may not have been built from that repository. Compare the published files with the source.";
             findings.push(warning(
