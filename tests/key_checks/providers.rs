@@ -33,6 +33,7 @@ fn each_bearer_token_goes_to_its_own_provider_whose_answer_decides() {
     ];
     let by_status = |forbidden| [(200, "", "live"), (401, "", "dead"), (403, "{}", forbidden), (403, "<p>", "unknown")];
     let installation = (403, r#"{"message":"Resource not accessible by integration"}"#, "live");
+    let elsewhere = (401, r#"{"error":{"message":"It does not allow requests from your IP address."}}"#, "unknown");
     let openai = [
         (200, "", "live"),
         (401, r#"{"error":{"code":"invalid_api_key"}}"#, "dead"),
@@ -44,6 +45,7 @@ fn each_bearer_token_goes_to_its_own_provider_whose_answer_decides() {
         ("github-app-token", "GET /api.github.com/user", &[installation]),
         ("gitlab-pat", "GET /gitlab.com/api/v4/user", &by_status("live")),
         ("stripe-live-key", "GET /api.stripe.com/v1/charges", &by_status("live")),
+        ("stripe-live-key", "GET /api.stripe.com/v1/charges", &[elsewhere]),
         ("npm-token", "GET /packages.test/npm/-/whoami", &by_status("unknown")),
         ("openai-api-key", "GET /api.openai.com/v1/me", &openai),
         ("slack-token", "POST /slack.com/api/auth.test", &slack),

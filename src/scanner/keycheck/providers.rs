@@ -105,6 +105,7 @@ impl Provider {
             (Self::GitHub, 403) if reply.says("Resource not accessible by") => KeyOutcome::Live,
             // A good key gets 401 too, from outside its list of addresses.
             (Self::OpenAi, 401) if json["error"]["code"] != "invalid_api_key" => KeyOutcome::Unknown,
+            (Self::Stripe, 401) if reply.says("from your IP address") => KeyOutcome::Unknown,
             (Self::Slack | Self::Aws, _) => KeyOutcome::Unknown,
             (_, 401) => KeyOutcome::Dead,
             _ => KeyOutcome::Unknown,
