@@ -106,6 +106,8 @@ impl Provider {
             // A good key gets 401 too, from outside its list of addresses.
             (Self::OpenAi, 401) if json["error"]["code"] != "invalid_api_key" => KeyOutcome::Unknown,
             (Self::Stripe, 401) if reply.says("from your IP address") => KeyOutcome::Unknown,
+            // GitLab asks for a proof of possession only once it has accepted the token.
+            (Self::GitLab, 401) if json["error"] == "dpop_error" => KeyOutcome::Unknown,
             (Self::Slack | Self::Aws, _) => KeyOutcome::Unknown,
             (_, 401) => KeyOutcome::Dead,
             _ => KeyOutcome::Unknown,
