@@ -12,13 +12,11 @@ use tidewaiter::unpack::Format;
 const BUFFER: usize = 128 << 10;
 
 fn main() -> io::Result<()> {
-    // Cargo adds an option of its own.
-    let blobs: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     let (mut all_work, mut longest_step) = (0.0, 0.0_f64);
-    for blob in &blobs {
+    for blob in std::env::args_os().skip(1) {
         for step in [hash, decompress] {
             let started = Instant::now();
-            step(BufReader::with_capacity(BUFFER, File::open(blob)?))?;
+            step(BufReader::with_capacity(BUFFER, File::open(&blob)?))?;
             let seconds = started.elapsed().as_secs_f64();
             (all_work, longest_step) = (all_work + seconds, longest_step.max(seconds));
         }
