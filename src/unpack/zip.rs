@@ -38,6 +38,11 @@ fn unread(reader: &BufReader<RangeReader<Bytes<'_>>>) -> u64 {
     reader.buffer().len() as u64 + reader.get_ref().remaining()
 }
 
+/// Where `unzip` and Python end a name.
+fn until_nul(name: &[u8]) -> &[u8] {
+    &name[..memchr::memchr(0, name).unwrap_or(name.len())]
+}
+
 /// A `size` of `u64::MAX` is unknown.
 fn decoder<'a>(
     method: CompressionMethod,
@@ -110,7 +115,7 @@ impl Walker<'_> {
         let mut records = archive.entries(&mut directory);
         while let Some(record) = records.next_entry()? {
             self.unpacker.budget.count_entry()?;
-            let member = place.member(clean_name(record.file_path().as_ref()));
+            let member = place.member(clean_name(until_nul(record.file_path().as_ref())));
             match self.listed_entry(&archive, &record, &mut local, &member, extents) {
                 Err(fault @ Fault::Abandoned(_)) => return Err(fault),
                 outcome => self.report(outcome, place, &member),
@@ -177,7 +182,7 @@ impl Walker<'_> {
 
     fn unlisted_entry(&mut self, header: &LocalHeader, rest: &mut dyn BufRead, place: &Place) -> Result<(), Fault> {
         self.unpacker.budget.count_entry()?;
-        let member = place.member(clean_name(&read_up_to(rest, header.name_length.into())));
+        let member = place.member(clean_name(until_nul(&read_up_to(rest, header.name_length.into()))));
         read_up_to(rest, header.extra_length.into());
         // Stored data is read raw with the other leftovers.
         if header.method == CompressionMethod::STORE.as_u16() {

@@ -77,6 +77,15 @@ fn a_zip_behind_a_long_launcher() {
 }
 
 #[test]
+fn a_name_in_a_zip_ends_at_a_nul() {
+    let mut archive = zip(&[("a.env_.png", leak(1))]);
+    while let Some(offset) = memchr::memmem::find(&archive, b"_.png") {
+        archive[offset] = 0;
+    }
+    assert_eq!(scan_file("a.zip", archive).has_no_gap().places(1), ["a.env"]);
+}
+
+#[test]
 fn debian_packages() {
     let control = "Package: demo\\nVersion: 1\\nArchitecture: all\\nMaintainer: nobody\\nDescription: demo\\n";
     for (codec, ending) in [("xz", ".xz"), ("gzip", ".gz"), ("zstd", ".zst"), ("none", "")] {
