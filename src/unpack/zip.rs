@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Cursor, Read};
 use std::ops::Range;
 
 use memchr::memmem;
+use rawzip::extra_fields::ExtraFieldId;
 use rawzip::{CompressionMethod, RangeReader, ReaderAt, ZipArchive, ZipFileHeaderRecord, ZipLocator};
 
 use super::budget::{Charge, Fault};
@@ -41,6 +42,28 @@ fn unread(reader: &BufReader<RangeReader<Bytes<'_>>>) -> u64 {
 /// Where `unzip` and Python end a name.
 fn until_nul(name: &[u8]) -> &[u8] {
     &name[..memchr::memchr(0, name).unwrap_or(name.len())]
+}
+
+/// Whether a Unicode Path field does more than spell the header's name. Only some extractors heed that field.
+fn renames(field: &[u8], header_name: &[u8]) -> bool {
+    // A version, then the checksum of the name that the field was written for.
+    let Some((start, unicode)) = field.split_at_checked(5) else { return false };
+    let (name, unicode) = (until_nul(header_name), until_nul(unicode));
+    let applies = [header_name, name].iter().any(|it| start[1..] == crc32fast::hash(it).to_le_bytes());
+    let is_slash = |byte: &u8| *byte == b'/';
+    let (parts, unicode_parts) = (name.split(is_slash), unicode.split(is_slash));
+    let is_spelling = parts.clone().count() == unicode_parts.clone().count()
+        && parts.zip(unicode_parts).all(|(part, unicode_part)| may_spell(part, unicode_part));
+    applies && !unicode.is_empty() && !is_spelling
+}
+
+/// The header's code page is unknown, so only ASCII can be compared: the whole name, or else its ending.
+fn may_spell(name: &[u8], unicode: &[u8]) -> bool {
+    if unicode.is_ascii() {
+        return name == unicode;
+    }
+    let ending = &unicode[memchr::memrchr(b'.', unicode).unwrap_or(0)..];
+    !ending.is_ascii() || name.ends_with(ending)
 }
 
 /// A `size` of `u64::MAX` is unknown.
@@ -151,6 +174,11 @@ impl Walker<'_> {
             if (crc, uncompressed_size) != (record.crc32(), record.uncompressed_size_hint()) {
                 return Err(Fault::Broken("corrupt zip: the content fails its checksum".to_owned()));
             }
+        }
+        let mut fields = record.extra_fields().chain(local.extra_fields());
+        let name = record.file_path();
+        if fields.any(|(id, field)| id == ExtraFieldId::INFO_ZIP_UNICODE_PATH && renames(field, name.as_ref())) {
+            return Err(Fault::Broken("the zip gives it a second name, in a Unicode Path field".to_owned()));
         }
         if agrees { Ok(()) } else { Err(Fault::Broken("the zip's directory and local header disagree".to_owned())) }
     }

@@ -130,6 +130,26 @@ fn a_zip_whose_directory_hides_or_renames_an_entry_is_a_gap() {
 }
 
 #[test]
+fn a_unicode_path_may_spell_a_name_but_not_change_it() {
+    let with_names = |name: &str, unicode: &str| {
+        let site = Site::new();
+        let script = format!(
+            "import struct, zipfile, zlib
+entry, unicode = zipfile.ZipInfo('{name}'), '{unicode}'.encode()
+entry.extra = struct.pack('<HHBI', 0x7075, 5 + len(unicode), 1, zlib.crc32(b'{name}')) + unicode
+with zipfile.ZipFile('a.zip', 'w') as archive: archive.writestr(entry, 'harmless')"
+        );
+        site.write("make.py", script);
+        shell(&site, "python3 make.py");
+        scan(&site, &["a.zip"])
+    };
+    with_names("a/caf_.txt", "a/café.txt").exits(0).has_no_gap();
+    for unicode in ["a/setup.py", "a/café.pth", "b/café.txt", "café.txt"] {
+        with_names("a/caf_.txt", unicode).exits(3).has_gap("a/caf_.txt", "second name");
+    }
+}
+
+#[test]
 fn a_blob_that_is_not_its_digest_is_named_and_never_cached() {
     let (site, layer) = (Site::new(), leaky("a.env", 1));
     Image::new(std::slice::from_ref(&layer)).write(&site, "image");
