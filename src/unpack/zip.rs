@@ -39,6 +39,12 @@ fn unread(reader: &BufReader<RangeReader<Bytes<'_>>>) -> u64 {
     reader.buffer().len() as u64 + reader.get_ref().remaining()
 }
 
+/// Whether a descriptor or another header stands where an empty entry ends. No deflate stream starts like these.
+fn ends_at(bytes: Bytes<'_>, offset: u64) -> bool {
+    let next = read_up_to(&mut RangeReader::new(bytes, offset..offset.saturating_add(4)), 4);
+    matches!(next.as_slice(), [b'P', b'K', 7, 8] | [b'P', b'K', 3, 4] | [b'P', b'K', 1, 2] | [0, 0, 0, 0])
+}
+
 /// Where `unzip` and Python end a name.
 fn until_nul(name: &[u8]) -> &[u8] {
     &name[..memchr::memchr(0, name).unwrap_or(name.len())]
@@ -158,9 +164,15 @@ impl Walker<'_> {
         let entry = archive.get_entry(record.wayfinder())?;
         let (local, (start, end)) = (entry.local_header(buffer)?, entry.compressed_data_range());
         let stated = (record.crc32(), record.compressed_size_hint());
+        // Where the local header states no size, a streaming reader takes whatever follows it.
+        let sizes_agree = if local.flags().has_data_descriptor() {
+            start < end || ends_at(*archive.get_ref(), end)
+        } else {
+            (local.crc32(), local.compressed_size_hint()) == stated
+        };
         let agrees = local.file_path().as_ref() == record.file_path().as_ref()
             && local.compression_method() == record.compression_method()
-            && (local.flags().has_data_descriptor() || (local.crc32(), local.compressed_size_hint()) == stated);
+            && sizes_agree;
         // Data that fails to decode stays among the leftovers, to be read raw.
         extents.push(Extent { header: record.local_header_offset(), data: start..start });
         if record.flags().is_encrypted() {

@@ -150,6 +150,19 @@ with zipfile.ZipFile('a.zip', 'w') as archive: archive.writestr(entry, 'harmless
 }
 
 #[test]
+fn a_streamed_entry_that_only_the_directory_calls_empty_is_a_gap() {
+    let site = Site::new();
+    site.write("a.env", "harmless\n".repeat(100));
+    shell(&site, "touch empty; zip - empty a.env | cat > a.zip");
+    scan(&site, &["a.zip"]).exits(0).has_no_gap();
+    let mut archive = std::fs::read(site.path("a.zip")).unwrap();
+    let record = memchr::memmem::rfind(&archive, b"PK\x01\x02").unwrap();
+    // Its checksum and both its sizes.
+    archive[record + 16..record + 28].fill(0);
+    scan_file("a.zip", archive).exits(3).has_gap("a.env", "disagree");
+}
+
+#[test]
 fn a_blob_that_is_not_its_digest_is_named_and_never_cached() {
     let (site, layer) = (Site::new(), leaky("a.env", 1));
     Image::new(std::slice::from_ref(&layer)).write(&site, "image");
