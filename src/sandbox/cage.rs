@@ -11,7 +11,9 @@ use libc::c_long;
 use seccompiler::SeccompRule;
 use serde::{Deserialize, Serialize};
 
-use super::confine::{ALLOWED_IN_A_DIRECTORY, ALWAYS_ALLOWED, allow_only, bits, when, when_null};
+use super::confine::{
+    ALLOWED_IN_A_DIRECTORY, ALWAYS_ALLOWED, allow_only, bits, harmless_file_controls, one_of, when, when_null,
+};
 
 /// Interpreters, shared libraries and their data.
 const SYSTEM: &[&str] = &[
@@ -43,7 +45,7 @@ const ALLOWED: &[c_long] = {
         // Memory.
         SYS_mmap, SYS_mprotect, SYS_mincore, SYS_msync, SYS_membarrier,
         // Open files and pipes.
-        SYS_readv, SYS_writev, SYS_preadv, SYS_pwritev, SYS_copy_file_range, SYS_fcntl, SYS_flock, SYS_fsync,
+        SYS_readv, SYS_writev, SYS_preadv, SYS_pwritev, SYS_copy_file_range, SYS_flock, SYS_fsync,
         SYS_fdatasync, SYS_ftruncate, SYS_fstatfs, SYS_dup, SYS_dup3, SYS_pipe2, SYS_close_range, SYS_recvfrom,
         SYS_recvmsg, SYS_shutdown, SYS_getsockname, SYS_getpeername, SYS_getsockopt, SYS_setsockopt,
         // Names.
@@ -125,9 +127,6 @@ impl Cage {
 
     fn system_calls(&self, are_signals_scoped: bool) -> Result<BTreeMap<c_long, Vec<SeccompRule>>> {
         let is = |argument, value| bits(argument, !0, value);
-        let one_of = |argument, values: &[i32]| -> Result<Vec<_>> {
-            values.iter().map(|value| Ok(SeccompRule::new(vec![is(argument, *value)?])?)).collect()
-        };
         // Before Linux 6.2, Landlock lets a file that may only be read be truncated.
         let opening = |flags| -> Result<Vec<_>> {
             let [writing, both] = [libc::O_WRONLY, libc::O_RDWR].map(|mode| when(flags, libc::O_ACCMODE, mode));
@@ -147,6 +146,7 @@ impl Cage {
             (libc::SYS_tkill, signalling(1)?),
             (libc::SYS_tgkill, signalling(2)?),
             (libc::SYS_ioctl, one_of(1, &harmless_requests.map(|request| request as i32))?),
+            (libc::SYS_fcntl, harmless_file_controls()?),
             (libc::SYS_prctl, one_of(0, &[libc::PR_SET_NAME, libc::PR_GET_NAME])?),
             // Reading a limit, but not setting one.
             (libc::SYS_prlimit64, when_null(2)?),

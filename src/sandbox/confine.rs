@@ -48,7 +48,6 @@ pub(super) const ALLOWED_IN_A_DIRECTORY: &[libc::c_long] =
     &[libc::SYS_getdents64, libc::SYS_statx, libc::SYS_newfstatat, libc::SYS_fstat];
 
 const ALLOWED_FOR_EXTRACTING: &[libc::c_long] = &[
-    libc::SYS_fcntl,
     libc::SYS_linkat,
     libc::SYS_unlinkat,
     libc::SYS_mkdirat,
@@ -85,6 +84,8 @@ pub fn limit(confinement: &Confinement) -> Result<()> {
     prctl::set_name(c"tidewaiter")?;
     prctl::set_dumpable(false)?;
     prctl::set_no_new_privs()?;
+    // Only a matter of speed, and a service manager may forbid it.
+    let _ = rustix::process::nice(confinement.niceness);
     lower_limit(Resource::RLIMIT_CORE, 0)?;
     lower_limit(Resource::RLIMIT_DATA, confinement.memory_bytes)?;
     lower_limit(Resource::RLIMIT_CPU, confinement.cpu_seconds)
@@ -134,10 +135,23 @@ fn system_calls(confinement: &Confinement) -> Result<BTreeMap<libc::c_long, Vec<
     }
     if confinement.writable.is_some() {
         rules.extend(always(ALLOWED_FOR_EXTRACTING));
+        rules.insert(libc::SYS_fcntl, harmless_file_controls()?);
         // Before Linux 6.2, Landlock lets a file that may only be read be truncated.
         rules.insert(libc::SYS_openat, when(2, libc::O_TRUNC, 0)?);
     }
     Ok(rules)
+}
+
+/// Not those that give a descriptor an owner or a lease, by which the kernel would signal another process.
+pub(super) fn harmless_file_controls() -> Result<Vec<SeccompRule>> {
+    use libc::*;
+    let descriptors = [F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETPIPE_SZ, F_SETPIPE_SZ];
+    let locks = [F_GETLK, F_SETLK, F_SETLKW, F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW];
+    one_of(1, &[&descriptors[..], &locks].concat())
+}
+
+pub(super) fn one_of(argument: u8, values: &[i32]) -> Result<Vec<SeccompRule>> {
+    values.iter().map(|value| Ok(SeccompRule::new(vec![bits(argument, !0, *value)?])?)).collect()
 }
 
 pub(super) fn bits(argument: u8, mask: i32, value: i32) -> Result<SeccompCondition> {

@@ -23,6 +23,8 @@ fn a_tool_sees_the_tree_and_its_own_files_and_nothing_else() {
         try inherits '[[ -n $CANARY ]]'
         try connects 'echo > /dev/tcp/127.0.0.1/{}'
         try leaves-its-group 'setsid --wait true'
+        try controls-a-file 'perl -e "fcntl(STDERR, 3, 0) or exit 1"'
+        try has-a-file-signal 'perl -e "fcntl(STDERR, 8, 0) or exit 1"'
         try raises-its-limit 'ulimit -d unlimited'
         exit 0"#,
         service.address.port()
@@ -30,7 +32,10 @@ fn a_tool_sees_the_tree_and_its_own_files_and_nothing_else() {
     install(&site, "checker", &script);
     let mut command = site.command(&["scan", "--format", "json", "--scanners", "tool", "note.txt"]);
     let report = Ran::of(command.env("CANARY", "1")).exits(1).report();
-    assert_eq!(sorted(&report["findings"], "/rule"), ["reads-its-rules", "reads-the-tree", "writes-at-home"]);
+    assert_eq!(
+        sorted(&report["findings"], "/rule"),
+        ["controls-a-file", "reads-its-rules", "reads-the-tree", "writes-at-home"]
+    );
     assert_eq!(workspaces(&site), 0);
 }
 
