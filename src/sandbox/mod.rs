@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use rustix::process::{WaitStatus, setpriority_process};
+use rustix::process::WaitStatus;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, BufReader};
@@ -58,6 +58,8 @@ pub trait Task: Serialize + DeserializeOwned {
 pub struct Confinement {
     pub memory_bytes: u64,
     pub cpu_seconds: u64,
+    /// How far it stands back when others want the processor, as for `nice`.
+    pub niceness: i32,
     /// The one directory that the child may read.
     pub readable: Option<OsString>,
     /// The one directory in which it may make and remove plain files and folders.
@@ -67,7 +69,8 @@ pub struct Confinement {
 impl Confinement {
     pub fn new(limits: &Limits, processor_time: Duration) -> Self {
         let cpu_seconds = processor_time.as_secs().saturating_add(1);
-        Self { memory_bytes: limits.max_memory_mb.saturating_mul(MIB), cpu_seconds, readable: None, writable: None }
+        let memory_bytes = limits.max_memory_mb.saturating_mul(MIB);
+        Self { memory_bytes, cpu_seconds, niceness: 0, readable: None, writable: None }
     }
 
     fn opens_files(&self) -> bool {
@@ -84,7 +87,7 @@ enum Frame<M> {
 
 pub struct Sandbox {
     program: PathBuf,
-    is_in_the_background: bool,
+    niceness: i32,
     /// Started for the first child.
     nursery: Mutex<Option<Nursery>>,
 }
@@ -96,12 +99,12 @@ impl Sandbox {
     }
 
     pub fn of_program(program: PathBuf) -> Self {
-        Self { program, is_in_the_background: false, nursery: Mutex::default() }
+        Self { program, niceness: 0, nursery: Mutex::default() }
     }
 
     /// Its children give way to the parent, which has requests to answer.
     pub fn in_the_background(self) -> Self {
-        Self { is_in_the_background: true, ..self }
+        Self { niceness: NICENESS_IN_THE_BACKGROUND, ..self }
     }
 
     /// Runs one task. `feed` writes the input on a thread of its own. Dropping the future kills the child.
@@ -118,6 +121,7 @@ impl Sandbox {
         let started = self.start(T::NAME, &file).or_else(|_| self.start(T::NAME, &file));
         let (child, mut feeder, output) = started.map_err(cannot_start)?;
         drop(file);
+        let confinement = Confinement { niceness: confinement.niceness + self.niceness, ..confinement };
         let request = [frame(&confinement), frame(task)].concat();
         let feeding = tokio::task::spawn_blocking(move || match feeder.write_all(&request) {
             Ok(()) => feed(&mut feeder),
@@ -143,10 +147,6 @@ impl Sandbox {
         let mut nursery = kept.take().map_or_else(|| Nursery::start(&self.program), Ok)?;
         let child = nursery.deliver(task, [input.as_fd(), its_output.as_fd(), file.as_fd()])?;
         *kept = Some(nursery);
-        if self.is_in_the_background {
-            // Refused where the parent is even further back.
-            let _ = setpriority_process(Some(child), NICENESS_IN_THE_BACKGROUND);
-        }
         Ok((Process::adopt(child)?, feeder, pipe::Receiver::from_owned_fd(output.into())?))
     }
 }

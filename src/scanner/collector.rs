@@ -191,6 +191,10 @@ impl Visitor for Collector<'_> {
         self.each(|inspector, found| inspector.inspect(window, found));
     }
 
+    fn wants_windows(&self) -> bool {
+        self.scanners.iter().any(|(inspector, _)| inspector.wants_windows())
+    }
+
     fn wants_whole(&self, place: &Place, head: &[u8]) -> bool {
         self.scanners.iter().any(|(inspector, _)| inspector.wants_whole(place, head))
     }

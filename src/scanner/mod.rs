@@ -36,6 +36,11 @@ pub trait Inspector: Sync {
     /// Every byte of the input comes by here, names and headers too.
     fn inspect(&self, _window: &Window<'_>, _found: &mut Found<'_>) {}
 
+    /// False only spares the work of cutting windows, where no other inspector wants them.
+    fn wants_windows(&self) -> bool {
+        true
+    }
+
     /// Asked about every file that is no archive, so it must be quick. A large file that is wanted spills to disk.
     fn wants_whole(&self, _place: &Place, _head: &[u8]) -> bool {
         false

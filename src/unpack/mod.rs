@@ -41,6 +41,10 @@ const TRAILER: &str = "(trailing data)";
 /// Called from several threads, in no fixed order.
 pub trait Visitor: Sync {
     fn window(&self, window: &Window<'_>);
+    /// Without, all is still unpacked and checked, but no window is cut.
+    fn wants_windows(&self) -> bool {
+        true
+    }
     /// Whether to get this file, which is no archive, in one piece as well.
     fn wants_whole(&self, place: &Place, head: &[u8]) -> bool;
     fn whole_file(&self, file: &WholeFile<'_>);
@@ -113,6 +117,7 @@ impl Place {
 /// One walk over one input.
 pub struct Unpacker<'a> {
     visitor: &'a dyn Visitor,
+    cuts_windows: bool,
     role: &'a Role,
     budget: Budget,
     spill: Spill,
@@ -122,7 +127,8 @@ pub struct Unpacker<'a> {
 
 impl<'a> Unpacker<'a> {
     pub fn new(visitor: &'a dyn Visitor, role: &'a Role, limits: Limits, spill: File, threads: usize) -> Self {
-        Self { visitor, role, budget: Budget::new(limits), spill: Spill::new(spill, &limits), threads, tree: None }
+        let (budget, spill) = (Budget::new(limits), Spill::new(spill, &limits));
+        Self { visitor, cuts_windows: visitor.wants_windows(), role, budget, spill, threads, tree: None }
     }
 
     /// Files go into the tree instead of being opened further. One thread keeps them in their order.

@@ -1,6 +1,6 @@
 //! Cuts a file of any size into overlapping windows, so that memory does not grow with it.
 
-use std::io::Read;
+use std::io::{self, BufReader, Read};
 use std::ops::Range;
 
 use super::walker::Walker;
@@ -47,6 +47,9 @@ impl Walker<'_> {
     /// Passes on a file that starts with `bytes` and goes on in `rest`, without looking for a format.
     pub(super) fn plain(&mut self, mut bytes: Vec<u8>, rest: &mut dyn Read, place: &Place) {
         const WHOLE: usize = LOOK_BEHIND + BLOCK + LOOK_AHEAD;
+        if !self.unpacker.cuts_windows {
+            return drop(io::copy(&mut BufReader::with_capacity(BLOCK / 4, rest), &mut io::sink()));
+        }
         let (mut origin, mut fresh_start) = (Cursor::START, 0);
         loop {
             append_up_to(rest, WHOLE.saturating_sub(bytes.len()), &mut bytes);
@@ -70,6 +73,8 @@ impl Walker<'_> {
     }
 
     pub(super) fn whole(&mut self, bytes: Vec<u8>, place: Place) {
-        self.delegate(Chore::Window { place, fresh: 0..bytes.len(), bytes, origin: Cursor::START });
+        if self.unpacker.cuts_windows {
+            self.delegate(Chore::Window { place, fresh: 0..bytes.len(), bytes, origin: Cursor::START });
+        }
     }
 }

@@ -14,12 +14,16 @@ use super::job::{Answer, Setback, Turn};
 use crate::host::{Lock, Slot};
 use crate::model::{Digest, Invocation, Moment, Outcome, Pool, ReuseKey, Run, ScanError, Source};
 use crate::queue::{Queue, Record};
+use crate::sandbox::Confinement;
 use crate::scanner::outside::Workspaces;
 use crate::scanner::{Pass, PassOutput};
 use crate::source::Blob;
 
 /// Each one that waits for the pool holds a lock, and so a descriptor.
 const MOST_BLOBS_AT_ONCE: usize = 16;
+
+/// One thread unpacks a blob, so the largest sets a job's time, and the others should not slow it down.
+const NICENESS_BESIDE_THE_LARGEST: i32 = 5;
 
 /// How much of one blob the observer has been told about.
 struct Progress {
@@ -58,19 +62,26 @@ impl<Q: Queue> Turn<'_, Q> {
         Semaphore::new(MOST_BLOBS_AT_ONCE.max(self.worker.sandboxes.size()))
     }
 
-    /// They start in the order given.
+    /// They start in the order given, which is largest first.
     pub(super) async fn scan_all(&self, blobs: &[&Blob], scanners: &[&str]) -> Result<Vec<Option<Setback>>> {
         (self.worker.observer)(Event::Planned(blobs.iter().fold(0, |sum, blob| blob.part.size.saturating_add(sum))));
         let at_once = self.few_at_once();
-        try_join_all(blobs.iter().map(|blob| {
+        try_join_all(blobs.iter().enumerate().map(|(rank, blob)| {
+            let niceness = if rank == 0 { 0 } else { NICENESS_BESIDE_THE_LARGEST };
             let input = blob.part.input.digest.map(tracing::field::display);
-            self.scan(blob, scanners, &at_once)
+            self.scan(blob, scanners, niceness, &at_once)
                 .instrument(tracing::info_span!("invocation", pool = %Pool::Sandbox, input, bytes = blob.part.size))
         }))
         .await
     }
 
-    async fn scan(&self, blob: &Blob, scanners: &[&str], at_once: &Semaphore) -> Result<Option<Setback>> {
+    async fn scan(
+        &self,
+        blob: &Blob,
+        scanners: &[&str],
+        niceness: i32,
+        at_once: &Semaphore,
+    ) -> Result<Option<Setback>> {
         let progress = Arc::new(Progress { observer: self.worker.observer.clone(), left: blob.part.size.into() });
         let input = &blob.part.input;
         let key = |name: &&str| ReuseKey {
@@ -85,7 +96,7 @@ impl<Q: Queue> Turn<'_, Q> {
         let mut needs = self.needs(all, &[blob], at_once).await?;
         let duration = match std::mem::take(&mut needs.missing) {
             missing if missing.is_empty() => Duration::ZERO,
-            missing => self.run_pass(blob, missing, progress, &mut needs.record).await?,
+            missing => self.run_pass(blob, missing, niceness, progress, &mut needs.record).await?,
         };
         self.settle(needs, duration, blob.part.size).await
     }
@@ -148,6 +159,7 @@ impl<Q: Queue> Turn<'_, Q> {
         &self,
         blob: &Blob,
         keys: Vec<ReuseKey>,
+        niceness: i32,
         progress: Arc<Progress>,
         record: &mut Record,
     ) -> Result<Duration> {
@@ -158,7 +170,9 @@ impl<Q: Queue> Turn<'_, Q> {
         let pass = pass.leaving_out(&Workspaces::folder(&worker.data_dir));
         let (started, time, mut output) =
             (Instant::now(), worker.config.worker.time_for(part.size), PassOutput::new(&pass));
-        let outcome = tokio::time::timeout(time, self.feed_a_child(blob, &pass, time, progress, &mut output)).await;
+        let confinement = Confinement { niceness, ..pass.confinement(time) };
+        let running = self.feed_a_child(blob, &pass, confinement, progress, &mut output);
+        let outcome = tokio::time::timeout(time, running).await;
         let (error, duration) =
             (outcome.unwrap_or_else(|_| Err(ScanError::Input(timed_out(time)))).err(), started.elapsed());
         drop(sandbox);
@@ -188,14 +202,14 @@ impl<Q: Queue> Turn<'_, Q> {
         &self,
         blob: &Blob,
         pass: &Pass,
-        time: Duration,
+        confinement: Confinement,
         progress: Arc<Progress>,
         output: &mut PassOutput,
     ) -> Result<(), ScanError> {
         let worker = self.worker;
         let (spill, feed) = (self.scratch_file()?, blob.open().await?);
         let feed = move |pipe: &mut std::io::PipeWriter| feed.pour(pipe, &|bytes| progress.advance(bytes));
-        worker.passes.run(&worker.sandbox, pass, pass.confinement(time), spill, feed, output).await
+        worker.passes.run(&worker.sandbox, pass, confinement, spill, feed, output).await
     }
 }
 

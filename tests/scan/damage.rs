@@ -178,3 +178,20 @@ fn a_blob_that_is_not_its_digest_is_named_and_never_cached() {
     site.write(&path, layer);
     assert_eq!(scan(&site, &["image"]).has_no_gap().places(1), ["a.env in 1"]);
 }
+
+#[test]
+fn a_scanner_that_reads_only_some_files_still_sees_damage_in_the_others() {
+    let (site, whole) = (Site::new(), tgz(&[("large.bin", noise(1 << 20))]));
+    let mut miscounted = whole.clone();
+    miscounted[whole.len() - 8] ^= 1;
+    site.write("cut.tgz", &whole[..whole.len() * 3 / 4]);
+    site.write("miscounted.tgz", miscounted);
+    site.write("whole.tgz", whole);
+    for (name, code) in [("cut.tgz", 3), ("miscounted.tgz", 3), ("whole.tgz", 0)] {
+        let gaps = |scanner| {
+            let report = site.scan(&["--scanners", scanner, name]).exits(code).report();
+            column(&report["gaps"], "/reason")
+        };
+        assert_eq!([gaps("inventory"), gaps("malware")], [gaps("secrets"), gaps("secrets")], "{name}");
+    }
+}

@@ -4,6 +4,7 @@ use tidewaiter::model::JobId;
 use tidewaiter::model::Lane::{Backfill, FirstSeen};
 
 use super::harness::{Desk, Service, Shelf, Stub, clean, status, wait_until};
+use crate::support::processes::{niceness_of, sandboxes_of};
 use crate::support::site::Site;
 
 fn submit_files(desk: &Desk, count: u64, scanners: &[&str]) -> Vec<JobId> {
@@ -16,10 +17,12 @@ fn the_sandbox_pool_admits_as_many_runs_as_the_budget_holds() {
     site.configure(&format!("worker.pools.memory_budget_mb = {}\n{}", 256 + 2 * 512 + 511, shelf.toml()));
     layers.iter().for_each(|layer| shelf.stall(layer));
     let image = shelf.put("v1", &layers);
-    let _services = [Service::start(&site), Service::start(&site)];
+    let services = [Service::start(&site), Service::start(&site)];
     site.run(&["submit", &image]).exits(0);
     let asked_for = || layers.iter().map(|layer| shelf.downloads(layer)).sum::<usize>();
-    wait_until(|| asked_for() == 5 && status(&site)["pools"]["sandbox"]["in_use"] == 2);
+    let sandboxes = || Vec::from_iter(services.iter().flat_map(|service| sandboxes_of(service.pid())));
+    wait_until(|| asked_for() == 5 && sandboxes().len() >= 2 && status(&site)["pools"]["sandbox"]["in_use"] == 2);
+    assert_eq!(sandboxes().len(), 2);
     assert_eq!(status(&site)["pools"]["sandbox"], serde_json::json!({"in_use": 2, "size": 2}));
     layers.iter().for_each(|layer| shelf.release(layer));
     site.run(&["wait", &image]).exits(0);
@@ -77,4 +80,20 @@ fn an_urgent_job_does_not_wait_behind_the_backfill_that_is_in_flight() {
     wait_until(|| desk.rows(urgent).len() == 1);
     shelf.release(running_layer().unwrap());
     wait_until(|| !desk.job(urgent).unwrap().is_open());
+}
+
+#[test]
+fn sandboxes_give_way_to_the_service_and_to_a_larger_layer() {
+    let larger_than_the_config = |seed| [clean(seed), vec![0; 10_000]].concat();
+    let (site, shelf, layers) = (Site::new(), Shelf::start(), [1, 2].map(larger_than_the_config));
+    site.configure(&format!("worker.pools.memory_budget_mb = 4096\n{}", shelf.toml()));
+    layers.iter().for_each(|layer| shelf.stall(layer));
+    let service = Service::start(&site);
+    site.run(&["submit", &shelf.put("v1", &layers)]).exits(0);
+    let own = niceness_of(service.pid()).unwrap();
+    wait_until(|| {
+        let mut found = Vec::from_iter(sandboxes_of(service.pid()).into_iter().filter_map(niceness_of));
+        found.sort();
+        found == [10, 15].map(|further| (own + further).min(19))
+    });
 }

@@ -48,6 +48,10 @@ impl Cataloguer<'_> {
 }
 
 impl Inspector for Cataloguer<'_> {
+    fn wants_windows(&self) -> bool {
+        false
+    }
+
     fn wants_whole(&self, place: &Place, head: &[u8]) -> bool {
         self.recognise(place, head).is_some()
     }
