@@ -71,7 +71,14 @@ impl Descriptor {
         self.annotations.iter().flat_map(|it| [&it.name, &it.full_name]).flatten().cloned().collect()
     }
 
-    pub fn is_attestation(&self) -> bool {
+    /// An index may also list attestations, and entries of types that nobody need know.
+    pub fn may_be_an_image(&self) -> bool {
+        let is_known =
+            self.media_type.is_empty() || ["manifest", "index"].iter().any(|it| self.media_type.contains(it));
+        is_known && !self.is_attestation()
+    }
+
+    fn is_attestation(&self) -> bool {
         let says_so =
             |it: &Annotations| it.reference_type.as_deref() == Some("attestation-manifest") || it.subject.is_some();
         self.annotations.as_ref().is_some_and(says_so)
@@ -161,7 +168,7 @@ pub fn choose_platform<'a>(
     entries: &'a [Descriptor],
     wanted: Option<&Platform>,
 ) -> Result<&'a Descriptor, ScanError> {
-    let mut images: Vec<_> = entries.iter().filter(|entry| !entry.is_attestation()).collect();
+    let mut images: Vec<_> = entries.iter().filter(|entry| entry.may_be_an_image()).collect();
     if images.iter().any(|entry| shelf.may_hold(entry.digest)) {
         images.retain(|entry| shelf.may_hold(entry.digest));
     }

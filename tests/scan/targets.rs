@@ -53,6 +53,17 @@ fn an_index_gives_the_platform_asked_for_and_never_an_attestation() {
 }
 
 #[test]
+fn an_index_may_list_an_entry_of_an_unknown_type() {
+    let (site, image) = (Site::new(), Image::new(&[leaky("a.env", 1)]));
+    image.write(&site, "image");
+    let mut other = image.descriptor();
+    other["mediaType"] = "application/xml".into();
+    other["digest"] = tidewaiter::model::Digest::of(b"<a/>").to_string().into();
+    site.write("image/index.json", json!({"schemaVersion": 2, "manifests": [other, image.descriptor()]}).to_string());
+    assert_eq!(scan(&site, &["image"]).has_no_gap().places(1), ["a.env in 1"]);
+}
+
+#[test]
 fn an_artifact_that_is_no_image_is_read_as_files() {
     let (site, mut chart) = (Site::new(), Image::new(&[leaky("values.yaml", 1), leak(2)]));
     let layers = &mut chart.manifests[0]["layers"];

@@ -63,7 +63,7 @@ impl Image {
         Digest::of(self.manifest().to_string().as_bytes())
     }
 
-    fn descriptor(&self) -> Value {
+    pub fn descriptor(&self) -> Value {
         descriptor(self.manifest()["mediaType"].as_str().unwrap(), self.manifest().to_string().as_bytes())
     }
 

@@ -44,7 +44,7 @@ impl Layout {
             return Err(ScanError::Target("no index.json or manifest.json there lists an image".to_owned()));
         }
         let mut places: HashMap<_, BTreeSet<_>> = HashMap::new();
-        for (place, entry) in index.iter().enumerate().filter(|(_, entry)| !entry.is_attestation()) {
+        for (place, entry) in index.iter().enumerate().filter(|(_, entry)| entry.may_be_an_image()) {
             for spelling in entry.names().iter().flat_map(|name| spellings(name)).chain([entry.digest.to_string()]) {
                 places.entry(spelling).or_default().insert(place);
             }
@@ -76,7 +76,7 @@ impl Layout {
 
     /// A name that opens each image, with a digest that changes when the image does. An unnamed one goes by that digest.
     pub fn tags(&self) -> BTreeMap<String, Digest> {
-        let indexed = self.index.iter().filter(|entry| !entry.is_attestation()).map(|entry| {
+        let indexed = self.index.iter().filter(|entry| entry.may_be_an_image()).map(|entry| {
             let names = entry.names();
             // Tools that keep several repositories in one layout give the full name too.
             (names.last().cloned().unwrap_or_else(|| entry.digest.to_string()), entry.digest)
@@ -135,7 +135,7 @@ impl Layout {
 
     async fn open_indexed(&self, choice: Choice<'_>) -> Result<Opened, ScanError> {
         let names = Descriptor::names;
-        let images = || self.index.iter().filter(|entry| !entry.is_attestation()).cloned().collect::<Vec<_>>();
+        let images = || self.index.iter().filter(|entry| entry.may_be_an_image()).cloned().collect::<Vec<_>>();
         let named = |image: &str| {
             let places = whole_spellings(image).filter_map(|spelling| self.places.get(&spelling)).flatten();
             BTreeSet::from_iter(places).into_iter().map(|place| self.index[*place].clone()).collect()
