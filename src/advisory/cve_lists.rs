@@ -15,7 +15,7 @@ use super::{Advisories, Change, Outcome};
 use crate::model::{Code, Enrichment, Epss, Exploitation, Gap, Kev, MIB, Moment};
 use crate::unpack::Codec;
 
-const LARGEST_LIST: u64 = 256 * MIB;
+const LARGEST_LIST: u64 = 64 * MIB;
 
 pub(super) type Entries = Vec<(String, Exploitation)>;
 

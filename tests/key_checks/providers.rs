@@ -43,6 +43,7 @@ fn each_bearer_token_goes_to_its_own_provider_whose_answer_decides() {
     for (rule, question, answers) in [
         ("github-pat", "GET /api.github.com/user", &by_status("unknown")[..]),
         ("github-app-token", "GET /api.github.com/user", &[installation]),
+        ("github-stateless-token", "GET /api.github.com/user", &[installation]),
         ("gitlab-pat", "GET /gitlab.com/api/v4/user", &by_status("live")),
         ("gitlab-pat", "GET /gitlab.com/api/v4/user", &[(401, r#"{"error":"dpop_error"}"#, "unknown")]),
         ("stripe-live-key", "GET /api.stripe.com/v1/charges", &by_status("live")),

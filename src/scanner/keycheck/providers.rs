@@ -24,7 +24,7 @@ pub enum Provider {
 impl Provider {
     pub fn of_rule(rule: &str) -> Option<Self> {
         Some(match rule {
-            "github-pat" | "github-fine-grained-pat" | "github-app-token" => Self::GitHub,
+            "github-pat" | "github-fine-grained-pat" | "github-app-token" | "github-stateless-token" => Self::GitHub,
             "gitlab-pat" => Self::GitLab,
             "slack-token" => Self::Slack,
             "stripe-live-key" | "stripe-test-key" => Self::Stripe,
