@@ -14,6 +14,7 @@ mod untyped;
 mod viewer;
 mod writer;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, RwLock};
 
@@ -101,8 +102,13 @@ impl Store {
         self.file.begin_read().inspect_err(|error| self.file.recover_from(error)).or_else(|_| self.file.begin_read())
     }
 
-    /// Does nothing while any process is reading or writing.
+    /// It reads the file many times over and holds up every other process, so it does nothing unless a quarter of the
+    /// file's disk space is free, nor while any process is reading or writing.
     pub fn compact(&self) -> Result<()> {
+        let (in_use, on_disk) = (self.read()?.bytes_in_use()?, self.file.path.metadata()?.blocks() * 512);
+        if in_use > on_disk / 4 * 3 {
+            return Ok(());
+        }
         match self.file.database.write().unwrap().compact(CompactionMode::Balanced) {
             Ok(_) | Err(CompactionError::TransactionInProgress) => Ok(()),
             Err(error) => Err(error).context("cannot compact the data file"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use anyhow::{Result, ensure};
-use redb::{ReadableTable, ReadableTableMetadata};
+use redb::{ReadableTable, ReadableTableMetadata, TableStats};
 
 use super::outbox::{Touched, is_mirrored};
 use super::{AnyTable, Damage, FORMAT, Packed, Reader, Snapshot, Span, Transaction};
@@ -30,6 +30,12 @@ impl Snapshot {
             Ok(ControlFlow::Continue(()))
         })?;
         Ok(count)
+    }
+
+    /// In whole pages.
+    pub(super) fn bytes_in_use(&self) -> Result<u64> {
+        let bytes_of = |stats: TableStats| stats.stored_bytes() + stats.metadata_bytes() + stats.fragmented_bytes();
+        self.table_names()?.iter().map(|table| self.with_rows(table, |rows| Ok(bytes_of(rows.stats()?)))).sum()
     }
 
     pub fn count_mirrored_rows(&self) -> Result<u64> {
