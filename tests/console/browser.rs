@@ -164,7 +164,8 @@ impl Browser {
     #[track_caller]
     pub fn shows(&self, selector: &str, text: &str) {
         let texts = self.texts(selector);
-        assert!(texts.iter().any(|shown| shown.contains(text)), "no `{selector}` has `{text}`: {texts:#?}");
+        let has_it = texts.iter().any(|shown| shown.contains(text));
+        assert!(has_it, "no `{selector}` has `{text}`: {texts:#?} at {}: {:?}", self.address(), self.texts("body"));
     }
 
     pub fn wait_for(&self, selector: &str, text: &str) {

@@ -48,7 +48,7 @@ impl Mock {
 }
 
 impl Request {
-    pub(super) fn is_for(&self, blob: &[u8]) -> bool {
+    pub fn is_for(&self, blob: &[u8]) -> bool {
         self.uri.path().ends_with(&format!("/blobs/{}", Digest::of(blob)))
     }
 

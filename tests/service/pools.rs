@@ -4,6 +4,8 @@ use tidewaiter::model::JobId;
 use tidewaiter::model::Lane::{Backfill, FirstSeen};
 
 use super::harness::{Desk, Service, Shelf, Stub, clean, status, wait_until};
+use crate::scan::mock_registry::{self, stalling};
+use crate::support::images::Image;
 use crate::support::processes::{niceness_of, sandboxes_of};
 use crate::support::site::Site;
 
@@ -17,15 +19,32 @@ fn the_sandbox_pool_admits_as_many_runs_as_the_budget_holds() {
     site.configure(&format!("worker.pools.memory_budget_mb = {}\n{}", 256 + 2 * 512 + 511, shelf.toml()));
     layers.iter().for_each(|layer| shelf.stall(layer));
     let image = shelf.put("v1", &layers);
-    let services = [Service::start(&site), Service::start(&site)];
+    let _services = [Service::start(&site), Service::start(&site)];
     site.run(&["submit", &image]).exits(0);
     let asked_for = || layers.iter().map(|layer| shelf.downloads(layer)).sum::<usize>();
-    let sandboxes = || Vec::from_iter(services.iter().flat_map(|service| sandboxes_of(service.pid())));
-    wait_until(|| asked_for() == 5 && sandboxes().len() >= 2 && status(&site)["pools"]["sandbox"]["in_use"] == 2);
-    assert_eq!(sandboxes().len(), 2);
+    wait_until(|| asked_for() == 5 && status(&site)["pools"]["sandbox"]["in_use"] == 2);
     assert_eq!(status(&site)["pools"]["sandbox"], serde_json::json!({"in_use": 2, "size": 2}));
     layers.iter().for_each(|layer| shelf.release(layer));
     site.run(&["wait", &image]).exits(0);
+}
+
+#[test]
+fn children_are_as_many_as_the_pool_admits_and_give_way_to_the_largest_layer() {
+    let larger_than_the_config = |seed| [clean(seed), vec![0; 10_000]].concat();
+    let (site, layers) = (Site::new(), [1, 2, 3, 4].map(larger_than_the_config));
+    let registry = mock_registry::start(&Image::new(&layers), move |request| {
+        layers.iter().find(|layer| request.is_for(layer)).map(|layer| stalling(&layer[..100]))
+    });
+    site.configure(&format!("worker.pools.memory_budget_mb = {}", 256 + 3 * 512));
+    let service = Service::start(&site);
+    site.run(&["submit", &registry.reference()]).exits(0);
+    let own = niceness_of(service.pid()).unwrap();
+    wait_until(|| {
+        let mut found = Vec::from_iter(sandboxes_of(service.pid()).into_iter().filter_map(niceness_of));
+        found.sort();
+        found == [10, 15, 15].map(|further| (own + further).min(19))
+    });
+    assert_eq!(sandboxes_of(service.pid()).len(), 3);
 }
 
 #[test]
@@ -80,20 +99,4 @@ fn an_urgent_job_does_not_wait_behind_the_backfill_that_is_in_flight() {
     wait_until(|| desk.rows(urgent).len() == 1);
     shelf.release(running_layer().unwrap());
     wait_until(|| !desk.job(urgent).unwrap().is_open());
-}
-
-#[test]
-fn sandboxes_give_way_to_the_service_and_to_a_larger_layer() {
-    let larger_than_the_config = |seed| [clean(seed), vec![0; 10_000]].concat();
-    let (site, shelf, layers) = (Site::new(), Shelf::start(), [1, 2].map(larger_than_the_config));
-    site.configure(&format!("worker.pools.memory_budget_mb = 4096\n{}", shelf.toml()));
-    layers.iter().for_each(|layer| shelf.stall(layer));
-    let service = Service::start(&site);
-    site.run(&["submit", &shelf.put("v1", &layers)]).exits(0);
-    let own = niceness_of(service.pid()).unwrap();
-    wait_until(|| {
-        let mut found = Vec::from_iter(sandboxes_of(service.pid()).into_iter().filter_map(niceness_of));
-        found.sort();
-        found == [10, 15].map(|further| (own + further).min(19))
-    });
 }
