@@ -101,8 +101,9 @@ impl Browser {
         self.post("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": metrics}));
     }
 
+    /// On a busy machine the driver may answer before the page is there.
     pub fn open(&self, address: &str) {
-        self.post("/url", json!({"url": address}));
+        self.leaving(|| drop(self.post("/url", json!({"url": address}))));
     }
 
     pub fn address(&self) -> String {
