@@ -12,7 +12,7 @@ use tracing::Instrument;
 use super::Event;
 use super::job::{Answer, Setback, Turn};
 use crate::host::{Lock, Slot};
-use crate::model::{Digest, Invocation, Moment, Outcome, Pool, ReuseKey, Run, ScanError, Source};
+use crate::model::{Digest, Invocation, Moment, Outcome, Pool, ReuseKey, Role, Run, ScanError, Source};
 use crate::queue::{Queue, Record};
 use crate::sandbox::Confinement;
 use crate::scanner::outside::Workspaces;
@@ -177,7 +177,9 @@ impl<Q: Queue> Turn<'_, Q> {
             (outcome.unwrap_or_else(|_| Err(ScanError::Input(timed_out(time)))).err(), started.elapsed());
         drop(sandbox);
 
-        record.outline = output.take_outline();
+        // One wrong byte in a config can keep a build step's secret from being recognised, and so from being masked.
+        let may_be_garbled = error.is_some() && part.input.role == Role::Config;
+        record.outline = output.take_outline().filter(|_| !may_be_garbled);
         let outline = record.outline.as_ref().map(Digest::of_value);
         for key in keys {
             let answer = Answer { found: output.take(&key.scanner), duration, input_bytes: part.size, outline };

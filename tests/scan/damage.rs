@@ -2,6 +2,7 @@
 
 use super::{leak, leaky, noise, scan, scan_file, scan_layers, shell};
 use crate::support::archives::{gzip, tar, tgz, zip};
+use crate::support::fakes::github_token;
 use crate::support::images::{Image, blob_path};
 use crate::support::site::{Site, column};
 
@@ -177,6 +178,19 @@ fn a_blob_that_is_not_its_digest_is_named_and_never_cached() {
     scan(&site, &["image"]).exits(3).has_gap("layer", "is missing");
     site.write(&path, layer);
     assert_eq!(scan(&site, &["image"]).has_no_gap().places(1), ["a.env in 1"]);
+}
+
+#[test]
+fn a_garbled_config_lends_no_build_step_to_a_report() {
+    let (site, token) = (Site::new(), github_token(2));
+    let history = serde_json::json!({"history": [{"created_by": format!("RUN login {token}")}]});
+    let image = Image::configured(&[leaky("a.env", 1)], history);
+    image.write(&site, "image");
+    let config = image.blobs.values().find(|blob| blob.starts_with(b"{")).unwrap();
+    site.write(format!("image/{}", blob_path(config)), str::from_utf8(config).unwrap().replace("ghp_", "fhp_"));
+    let ran = scan(&site, &["image"]).exits(1).has_gap("config", "does not match its digest");
+    let stored = std::fs::read(site.path("data/tidewaiter.redb")).unwrap();
+    assert!(!ran.stdout.contains(&token[4..]) && memchr::memmem::find(&stored, &token.as_bytes()[4..]).is_none());
 }
 
 #[test]
