@@ -94,9 +94,14 @@ fn an_urgent_job_does_not_wait_behind_the_backfill_that_is_in_flight() {
     let running_layer = || backlog.iter().find(|layer| shelf.downloads(layer) > 0);
     wait_until(|| running_layer().is_some());
 
-    // Its lookup starts when its file gets in line for a sandbox.
-    let urgent = desk.submit_file("urgent.txt", b"urgent", &["secrets", "signal"]);
-    wait_until(|| desk.rows(urgent).len() == 1);
+    // Its lookup starts when its file gets in line for a sandbox. Layers are asked for before they hold one, so an
+    // early file may not have to wait at all.
+    let in_line = |name: &str| {
+        let job = desk.submit_file(name, name.as_bytes(), &["secrets", "signal"]);
+        wait_until(|| !desk.rows(job).is_empty());
+        (desk.rows(job).len() == 1).then_some(job)
+    };
+    let urgent = ["a.txt", "b.txt", "c.txt"].into_iter().find_map(in_line).expect("none had to wait");
     shelf.release(running_layer().unwrap());
     wait_until(|| !desk.job(urgent).unwrap().is_open());
 }
